@@ -1,0 +1,50 @@
+"""Keras models for multimodal temporal fusion.
+
+    import fusionzoo as fz
+
+    model = fz.load("gethr.utd_skeleton_inertial")
+    fz.predict(model, {"skeleton": "s.mat", "inertial": "i.mat"})
+
+Names are imported on first use, so that reading data never starts TensorFlow.
+"""
+
+import importlib
+from typing import Any
+
+from fusionzoo import keras_hook
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "errors": "DataError FusionZooError OutputError PresetError SpecError",
+    "streams": "Audio Depth Features Flow Signal Skeleton Video",
+    "spec": "Spec",
+    "data.geometry": "homography",
+    "data.sequence": "MultimodalSequence",
+    "datasets.catalog": "make_manifest",
+    "models": "FusionModel build_gethr",
+    "zoo.catalog": "list_presets",
+    "zoo.load": "load",
+    "zoo.save": "save",
+    "training.fit": "fit",
+    "inference.predict": "predict",
+    "inference.prepare": "prepare",
+    "evaluation.evaluate": "evaluate",
+    "serving.saved_model": "export",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fusionzoo' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"fusionzoo.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+keras_hook.install()

@@ -1,0 +1,3 @@
+from fusionzoo.cli.main import main
+
+main()

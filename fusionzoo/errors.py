@@ -1,0 +1,46 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+MAX_PROBLEMS_SHOWN = 100
+
+
+class FusionZooError(ValueError):
+    """Base of every error whose message names a cause and a remedy."""
+
+
+class SpecError(FusionZooError):
+    """A spec, or an option of a builder, is not valid."""
+
+
+class DataError(FusionZooError):
+    """A manifest or a recording cannot be used."""
+
+
+class PresetError(FusionZooError):
+    """A stored model is absent, damaged or too new."""
+
+
+class OutputError(FusionZooError):
+    """A result cannot be written where, or as, it was asked for."""
+
+
+def raise_problems(problems: Sequence[str]) -> None:
+    """Raise one `DataError` that lists every problem, if there are any."""
+    if len(problems) == 1:
+        raise DataError(problems[0])
+    if problems:
+        lines = [f"{len(problems)} problems:", *problems[:MAX_PROBLEMS_SHOWN]]
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"and {len(problems) - MAX_PROBLEMS_SHOWN} more.")
+        raise DataError("\n  ".join(lines))
+
+
+def unknown(what: str, value: object, choices: Iterable[str]) -> str:
+    """Word the message for a name that is not among `choices`."""
+    names = list(choices)
+    close = difflib.get_close_matches(str(value), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+    return f"unknown {what} {value!r}.{hint} Use one of: {listed}."

@@ -1,0 +1,90 @@
+"""Writes that either finish or leave the destination as it was."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fusionzoo.errors import OutputError
+
+PathLike = str | os.PathLike[str]
+
+CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def check_destination(path: PathLike, own: Collection[str], marker: str, overwrite: bool) -> None:
+    """Refuse a folder unless it is new, empty, or an earlier result that may be replaced.
+
+    An earlier result holds `marker`, and nothing but the names in `own`.
+    """
+    path = Path(path).expanduser()
+    nearest = next(part for part in (path, *path.absolute().parents) if part.exists())
+    if not nearest.is_dir():
+        raise OutputError(f"{nearest} is a file. Give the path of a new folder.")
+    if not os.access(nearest, os.W_OK):
+        raise OutputError(f"{nearest} is not writable. Choose another folder.")
+    if path.resolve() == Path.cwd():
+        raise OutputError(f"{path} is the working folder. Give the path of a new folder.")
+    found = {entry.name for entry in path.iterdir()} - CLUTTER if path.exists() else set()
+    if not found:
+        return
+    foreign = found - set(own) if (path / marker).exists() else found
+    if foreign:
+        raise OutputError(
+            f"{path} holds other files, such as {min(foreign)!r}. Give a new or empty folder."
+        )
+    if not overwrite:
+        raise OutputError(
+            f"{path} already holds an earlier result. Give a new folder, or replace it with "
+            "overwrite=True (--overwrite)."
+        )
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    # Beside the destination, because a rename is atomic only within one file system.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def new_folder(
+    path: PathLike, own: Collection[str], marker: str, overwrite: bool
+) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `path` if the block succeeds."""
+    check_destination(path, own, marker, overwrite)
+    target = Path(path).expanduser().resolve()
+    with _scratch_beside(target) as scratch:
+        draft, earlier = scratch / "new", scratch / "earlier"
+        draft.mkdir()
+        yield draft
+        # Another process may have written there in the meantime.
+        check_destination(path, own, marker, overwrite)
+        try:
+            if target.exists():
+                target.rename(earlier)
+            draft.rename(target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+
+
+@contextmanager
+def new_file(path: PathLike) -> Iterator[Path]:
+    """Yield a path whose file takes the place of `path` if the block succeeds."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise OutputError(f"{target} is a folder. Give the path of a file.")
+    if target.exists() and not target.is_file():  # /dev/stdout or a pipe: a rename would ruin it
+        yield target
+        return
+    target = target.resolve()
+    with _scratch_beside(target) as scratch:
+        yield scratch / target.name
+        (scratch / target.name).replace(target)

@@ -1,0 +1,304 @@
+"""The kinds of stream: what one step of each holds, and how it is prepared."""
+
+import dataclasses
+import math
+import numbers
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar
+
+from fusionzoo.errors import SpecError, unknown
+
+# Joints that trade places in a mirror, by layout, with the layout's joint count.
+SKELETON_LAYOUTS: dict[str, tuple[int, tuple[tuple[int, int], ...]]] = {
+    # Kinect 1, in the SDK's order (ChaLearn) or in UTD-MHAD's: the limbs have the same indices.
+    "kinect1": (20, tuple((left, left + 4) for left in (4, 5, 6, 7, 12, 13, 14, 15))),
+    "kinect2": (
+        25,
+        (*((left, left + 4) for left in (4, 5, 6, 7, 12, 13, 14, 15)), (21, 23), (22, 24)),
+    ),
+    "coco": (17, tuple((left, left + 1) for left in range(1, 17, 2))),
+}
+MAX_FRAME_SIDE = 1024
+
+
+def whole(name: str, value: Any, most: int = 10**7) -> int:
+    """Return `value` as an int, or refuse it unless it is from 1 to `most`."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Integral)
+        or not 0 < int(value) <= most
+    ):
+        raise SpecError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")
+    return int(value)
+
+
+def _sides(name: str, value: Any) -> tuple[int, int]:
+    sides = value if isinstance(value, list | tuple) else (value, value)
+    if len(sides) != 2:
+        raise SpecError(f"{name} must be a number or (height, width), not {value!r}.")
+    return whole(name, sides[0], MAX_FRAME_SIDE), whole(name, sides[1], MAX_FRAME_SIDE)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What every kind shares. `multiple` is how many of its steps fill one step of the spec."""
+
+    kind: ClassVar[str]
+    dtype: ClassVar[str] = "float32"
+
+    _: KW_ONLY
+    multiple: int = 1
+
+    def __post_init__(self) -> None:
+        self._set(multiple=whole("multiple", self.multiple, 1024))
+
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one step, as the model takes it."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, **vars(self)}
+
+    @staticmethod
+    def from_dict(config: dict[str, Any]) -> "Stream":
+        options = dict(config)
+        kind = stream_kind(options.pop("kind", None))
+        known = [option.name for option in dataclasses.fields(kind)]
+        for name in options.keys() - known:
+            raise SpecError(unknown(f"option of a {kind.kind} stream:", name, known))
+        try:
+            return kind(**options)
+        except TypeError as error:
+            raise SpecError(f"a {kind.kind} stream cannot be made of {options}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Series(Stream):
+    """Numbers over time.
+
+    `columns` picks and orders the columns of tables that have a header. `time_last` says that
+    arrays in files run channels by time. Both describe files, so neither counts in `==`.
+    """
+
+    _: KW_ONLY
+    columns: tuple[str, ...] | None = field(default=None, compare=False)
+    time_last: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.columns is not None:
+            self._set(columns=tuple(str(column) for column in self.columns))
+            if len(self.columns) != math.prod(self.shape):
+                raise SpecError(
+                    f"columns names {len(self.columns)} channels, but a step holds "
+                    f"{math.prod(self.shape)}."
+                )
+
+
+@dataclass(frozen=True)
+class Features(Series):
+    """A vector a step that another model computed, such as CNN activations."""
+
+    kind = "features"
+    size: int
+
+    def __post_init__(self) -> None:
+        self._set(size=whole("size", self.size))
+        super().__post_init__()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size,)
+
+
+@dataclass(frozen=True)
+class Signal(Series):
+    """Sensor readings: a channel count, or `(height, width)` for small images.
+
+    `vectors` says that the channels are x, y, z triples of one device, which augmentation may
+    rotate. By default that is assumed of 3, 6 and 9 channels.
+    """
+
+    kind = "signal"
+    channels: int | tuple[int, ...]
+    _: KW_ONLY
+    vectors: bool | None = None
+
+    def __post_init__(self) -> None:
+        given = self.channels if isinstance(self.channels, list | tuple) else (self.channels,)
+        if not 1 <= len(given) <= 3:
+            raise SpecError(f"channels must be a count or an image's shape, not {given!r}.")
+        shape = tuple(whole("channels", side) for side in given)
+        self._set(channels=shape if len(shape) > 1 else shape[0])
+        if self.vectors is None:
+            self._set(vectors=self.channels in (3, 6, 9))
+        if self.vectors and (len(shape) > 1 or shape[0] % 3):
+            raise SpecError(f"vectors=True needs triples of channels, not {self.channels}.")
+        super().__post_init__()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.channels if isinstance(self.channels, tuple) else (self.channels,)
+
+
+@dataclass(frozen=True)
+class Skeleton(Series):
+    """Joint positions in any unit, x sideways and y vertical. `layout` is needed to mirror."""
+
+    kind = "skeleton"
+    joints: int = 20
+    dims: int = 3
+    _: KW_ONLY
+    layout: str | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        self._set(joints=whole("joints", self.joints), dims=whole("dims", self.dims, 3))
+        if self.joints < 2 or self.dims < 2:
+            raise SpecError(f"a skeleton needs 2 or more joints in 2 or 3 dims, not {self.shape}.")
+        fitting = [name for name, (count, _) in SKELETON_LAYOUTS.items() if count == self.joints]
+        if self.layout is not None and self.layout not in fitting:
+            raise SpecError(unknown(f"layout of {self.joints} joints:", self.layout, fitting))
+        super().__post_init__()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.joints, self.dims)
+
+
+@dataclass(frozen=True)
+class Frames(Stream):
+    """Pictures over time.
+
+    A frame is warped by `homography`, cut to `crop` (left, top, right, bottom, as fractions),
+    scaled to `resize`, and then cropped to `size`: at random to train, in the centre otherwise.
+    `resize` defaults to the C3D proportions (128 x 171 for 112) where `size` is one number and
+    there is no `crop`, and otherwise to `size` plus a seventh.
+    """
+
+    size: int | tuple[int, int] = 112
+    _: KW_ONLY
+    resize: int | tuple[int, int] | None = None
+    crop: tuple[float, ...] | None = None
+    homography: tuple[tuple[float, ...], ...] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        height, width = _sides("size", self.size)
+        if self.resize is None:
+            wide = self.crop is None and not isinstance(self.size, list | tuple)
+            resize = round(height * 128 / 112), round(width * (171 if wide else 128) / 112)
+        else:
+            resize = _sides("resize", self.resize)
+        if resize[0] < height or resize[1] < width:
+            raise SpecError(f"resize {resize} is smaller than size {(height, width)}.")
+        self._set(size=(height, width), resize=resize)
+        if self.crop is not None:
+            box = tuple(float(edge) for edge in self.crop)
+            if len(box) != 4 or not (0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
+                raise SpecError(
+                    "crop must be (left, top, right, bottom) as fractions of the frame from 0 "
+                    f"to 1, not {self.crop!r}. Divide pixels by the frame's width and height."
+                )
+            self._set(crop=box)
+        if self.homography is not None:
+            matrix = tuple(tuple(float(value) for value in row) for row in self.homography)
+            if [len(row) for row in matrix] != [3, 3, 3]:
+                raise SpecError("homography must be 3 x 3, as fz.homography() returns it.")
+            self._set(homography=matrix)
+
+    @property
+    def planes(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*_sides("size", self.size), self.planes)
+
+    @property
+    def resized(self) -> tuple[int, int]:
+        return _sides("resize", self.resize)
+
+
+@dataclass(frozen=True)
+class Video(Frames):
+    """RGB frames, or grey ones with `channels=1`."""
+
+    kind = "video"
+    dtype = "uint8"
+    _: KW_ONLY
+    channels: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.channels not in (1, 3):
+            raise SpecError(f"a video has 1 or 3 channels, not {self.channels!r}.")
+
+    @property
+    def planes(self) -> int:
+        return self.channels
+
+
+@dataclass(frozen=True)
+class Depth(Frames):
+    """Depth maps in the camera's own counts, with 0 for "no reading"."""
+
+    kind = "depth"
+    dtype = "uint16"
+
+    @property
+    def planes(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Flow(Frames):
+    """Optical flow of a video: x and y in resized pixels a frame, for `stack` frames in a row."""
+
+    kind = "flow"
+    _: KW_ONLY
+    stack: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(stack=whole("stack", self.stack, 32))
+
+    @property
+    def planes(self) -> int:
+        return 2 * self.stack
+
+
+@dataclass(frozen=True)
+class Audio(Stream):
+    """Mono sound: at each step, the `samples` samples around it, never stretched."""
+
+    kind = "audio"
+    samples: int = 640
+    _: KW_ONLY
+    sample_rate: int = 16000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(
+            samples=whole("samples", self.samples, 10**6),
+            sample_rate=whole("sample_rate", self.sample_rate, 192_000),
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.samples,)
+
+
+KINDS: dict[str, type[Stream]] = {
+    kind.kind: kind for kind in (Video, Flow, Depth, Audio, Skeleton, Signal, Features)
+}
+
+
+def stream_kind(name: object) -> type[Stream]:
+    if str(name).lower() not in KINDS:
+        raise SpecError(unknown("stream kind", name, KINDS))
+    return KINDS[str(name).lower()]
