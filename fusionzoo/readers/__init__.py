@@ -1,0 +1,1 @@
+"""One file format a module: a path goes in, values and times come out."""

@@ -1,0 +1,110 @@
+"""What readers return, and the limits that they share."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fusionzoo.errors import DataError
+
+MAX_TEXT_BYTES = 2**30
+MAX_ARRAY_BYTES = 2**31
+MAX_PIXELS = 8192 * 4608
+MAX_SECONDS = 7 * 24 * 3600
+
+
+class NoTrack(DataError):
+    """A video has no sound. Loaders count the stream as missing."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    """When a stream begins on its own clock, and how long it lasts, in seconds.
+
+    `doubt` is set where the unit is unknown, and is the error to give if the unit matters.
+    """
+
+    first: float
+    duration: float
+    doubt: str | None = None
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Values with time on the first axis, and their times in ascending order, if known."""
+
+    values: np.ndarray
+    times: np.ndarray | None = None
+    columns: tuple[str, ...] | None = None
+    doubt: str | None = None
+
+    @property
+    def clock(self) -> Clock | None:
+        return clock_of(self.times, self.doubt)
+
+
+@dataclass(frozen=True)
+class FrameStack:
+    """Pictures that can be read in any order."""
+
+    count: int
+    read: Callable[[int], np.ndarray]
+    times: np.ndarray | None = None
+    doubt: str | None = None
+
+    @property
+    def clock(self) -> Clock | None:
+        return clock_of(self.times, self.doubt)
+
+
+def period_of(times: np.ndarray) -> float:
+    """The usual time between samples."""
+    return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
+
+
+def clock_of(times: np.ndarray | None, doubt: str | None) -> Clock | None:
+    if times is None or len(times) < 2:
+        return None
+    return Clock(float(times[0]), float(times[-1] - times[0]) + period_of(times), doubt)
+
+
+def words(name: object) -> list[str]:
+    """The lower-case words of a column's name, whichever way it joins them."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", str(name)))
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def natural_order(text: str) -> list[tuple[int, str]]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,30})", text)
+    return [(int(part) if index % 2 else -1, part) for index, part in enumerate(parts)]
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise DataError(
+            f"it holds {size / 2**20:,.0f} MiB, and the limit for this format is "
+            f"{limit / 2**20:,.0f} MiB. Split it into shorter files, or save it as .npy."
+        )
+
+
+def check_resolution(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise DataError(
+            f"its frames are {width} x {height}, and the limit is {MAX_PIXELS:,} pixels (8K). "
+            "Scale it down."
+        )
+
+
+def check_file(path: Path) -> None:
+    if not path.exists():
+        raise DataError("there is no such file. Correct the path, or leave the cell empty.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise DataError("the file is empty. Copy or export it again.")
+
+
+def damaged(cause: object) -> DataError:
+    return DataError(f"the file is cut short or damaged ({cause}). Copy or export it again.")

@@ -1,0 +1,170 @@
+"""Video files, read by time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from fusionzoo.errors import DataError
+from fusionzoo.readers.container import (
+    decoded,
+    end_of,
+    open_media,
+    origin_of,
+    picture_track,
+    seek,
+    start_of,
+)
+from fusionzoo.readers.source import Clock, check_resolution, damaged
+
+# Containers round timestamps to as little as a millisecond.
+ROUNDING = 6e-4
+# Decoding through a gap shorter than this is cheaper than going back to a key frame.
+SEEK_SECONDS = 10.0
+# Smaller frames decode faster with a thread a recording than with several threads each.
+THREADED_PIXELS = 1280 * 720
+
+Convert = Callable[[Any], np.ndarray]
+
+
+class VideoFile:
+    """A video whose frames are decoded only around the times that are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with open_media(path) as container:
+            track = picture_track(container)
+            if track is None:
+                raise DataError("it has no picture. Give a video, or set the stream's kind.")
+            if track.codec_context is None:
+                raise DataError("its codec is unknown. Convert it to H.264.")
+            check_resolution(track.codec_context.width, track.codec_context.height)
+            self.is_16_bit_grey = _is_deep_grey(track.codec_context.format)
+            self._period = 1 / float(track.average_rate or track.guessed_rate or 25)
+            self._origin, self._start = origin_of(container), start_of(track)
+            end = end_of(path, container, track, self._period)
+        self.clock = Clock(self._start - self._origin, max(end - self._start, ROUNDING))
+
+    def frames_at(
+        self, times: np.ndarray, convert: Convert, before: int = 0
+    ) -> Iterator[list[np.ndarray]]:
+        """For each time, in ascending order: the frame shown then, after up to `before` others.
+
+        Times outside the video give its first or last frame.
+        """
+        held: list[list[Any]] = []  # [decoded frame, its array once converted]
+        frames: Any = None
+        upcoming = None
+        try:
+            for time in np.asarray(times) + self._origin + ROUNDING:
+                if frames is None or (upcoming and time - upcoming[0] > self._reach):
+                    if frames is not None:
+                        frames.close()
+                    frames, held = self._decode_from(time, before), []
+                    upcoming = next(frames, None)
+                while upcoming and (upcoming[0] <= time or len(held) <= before):
+                    held = [*held[len(held) > before :], [upcoming[1], None]]
+                    upcoming = next(frames, None)
+                if not held:
+                    raise damaged("no frame could be decoded")
+                for entry in held:
+                    if entry[1] is None:
+                        entry[1] = convert(entry[0])
+                yield [entry[1] for entry in held]
+        finally:
+            if frames is not None:
+                frames.close()
+
+    @property
+    def _reach(self) -> float:
+        return max(SEEK_SECONDS, 4 * self._period)
+
+    def _decode_from(self, time: float, before: int) -> Iterator[tuple[float, Any]]:
+        """Timed frames to the end of the file, from at least `before` frames ahead of `time`."""
+        time = min(time, self._start + self.clock.duration) - 2 * before * self._period
+        back = 0.0
+        while time - back > self._start + 1:
+            # Some formats land late, or between key frames: then try from further back.
+            with closing(self._decode(time - back)) as frames:
+                first = next((pair for pair in frames if pair[1].key_frame), None)
+                if first is not None and first[0] <= time:
+                    yield first
+                    yield from (pair for pair in frames if pair[0] > first[0])
+                    return
+            back = max(1.0, 4 * back)
+        yield from self._decode(None)
+
+    def _decode(self, position: float | None) -> Any:
+        with open_media(self.path) as container:
+            track = picture_track(container)
+            codec = track.codec_context
+            if codec.width * codec.height >= THREADED_PIXELS:
+                track.thread_type = "AUTO"
+            else:
+                codec.thread_count = 1
+            tick = float(track.time_base)
+            # AVI stores no presentation times. Frames leave the decoder in order, but late.
+            by_order, delay = container.format.name == "avi", None
+            if position is not None:
+                if by_order:
+                    first = next(container.decode(track))
+                    delay = (first.dts or 0) * tick - self._start
+                try:
+                    seek(container, track, position)
+                except av.FFmpegError:
+                    return
+            time = None if position is not None else self._start - self._period
+            for frame in decoded(container, track, lenient=position is not None):
+                stamp = frame.dts if by_order else frame.pts
+                if stamp is not None:
+                    if delay is None:
+                        delay = stamp * tick - self._start if by_order else 0.0
+                    time = stamp * tick - delay
+                elif time is not None:
+                    time += self._period
+                if time is not None:
+                    yield time, frame
+
+
+def _is_deep_grey(pixels: Any) -> bool:
+    return pixels is not None and pixels.name.startswith("gray") and pixels.components[0].bits > 8
+
+
+def picture_converter(channels: int, at_most: tuple[int, int]) -> Convert:
+    """Make upright 8-bit RGB or grey arrays, scaled down to at most (height, width)."""
+    scaler = VideoReformatter()
+
+    def convert(frame: Any) -> np.ndarray:
+        check_resolution(frame.width, frame.height)
+        turns = round(frame.rotation / 90) % 4
+        height, width = at_most[::-1] if turns % 2 else at_most
+        scaled = scaler.reformat(
+            frame,
+            min(width, frame.width),
+            min(height, frame.height),
+            "rgb24" if channels == 3 else "gray",
+            interpolation="AREA",
+            dst_color_range="JPEG",
+            threads=1,
+        )
+        pixels = scaled.to_ndarray()
+        return np.rot90(pixels, turns) if turns else pixels
+
+    return convert
+
+
+def depth_converter() -> Convert:
+    """Make upright depth arrays at full size, since FFmpeg's scaling would blend in zeros."""
+    scaler = VideoReformatter()
+
+    def convert(frame: Any) -> np.ndarray:
+        counts = frame
+        if not _is_deep_grey(frame.format):
+            counts = scaler.reformat(frame, format="gray", dst_color_range="JPEG", threads=1)
+        return np.rot90(counts.to_ndarray(), round(frame.rotation / 90))
+
+    return convert
