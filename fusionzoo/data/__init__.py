@@ -1,0 +1,1 @@
+"""From a manifest to batches: alignment, sampling, augmentation and the cache."""

@@ -1,0 +1,58 @@
+"""`fz.make_manifest`: the manifest of a public data set."""
+
+import importlib
+import inspect
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fusionzoo.errors import DataError, unknown
+from fusionzoo.files import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DATASETS = ("utd-mhad",)
+
+
+def make_manifest(
+    dataset: str, root: PathLike, out: PathLike | None = None, **options: Any
+) -> "pd.DataFrame":
+    """List a data set's samples, with absolute paths, and write them to `out` if it is given.
+
+        fz.make_manifest("utd-mhad", "UTD-MHAD", "utd.csv")
+
+    In the file, paths are relative to it, so that both can move together.
+    """
+    import pandas as pd
+
+    from fusionzoo.data.manifest_file import write_csv
+
+    if dataset not in DATASETS:
+        raise DataError(unknown("data set", dataset, DATASETS))
+    folder = Path(root).expanduser().resolve()
+    if not folder.is_dir():
+        raise DataError(f"{root} is not a folder. Give the data set's own folder.")
+    rows = importlib.import_module(f"fusionzoo.datasets.{dataset.replace('-', '_')}").rows
+    options = {name: value for name, value in options.items() if value is not None}
+    for name in options.keys() - inspect.signature(rows).parameters.keys():
+        raise DataError(f"{dataset} has no option {name!r}. Leave it out.")
+    try:
+        table = pd.DataFrame(rows(folder, **options), dtype=object).dropna(axis=1, how="all")
+    except (IndexError, KeyError, ValueError) as error:
+        if isinstance(error, DataError):
+            raise
+        raise DataError(f"{root} is not laid out as {dataset} is published ({error!r}).") from None
+    if out is not None:
+        base = Path(out).expanduser().absolute().parent.resolve()
+        write_csv(
+            table.map(lambda cell: _written(cell, base) if isinstance(cell, Path) else cell), out
+        )
+    return table.map(lambda cell: str(cell) if isinstance(cell, Path) else cell)
+
+
+def _written(path: Path, base: Path) -> str:
+    # With only the root in common, the two will not move together.
+    if path.anchor != base.anchor or path.parts[1:2] != base.parts[1:2]:
+        return path.as_posix()
+    return Path(os.path.relpath(path, base)).as_posix()
