@@ -1,0 +1,80 @@
+"""What the layers share: registration, configs, and statistics over present values."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+Tensor = Any
+register = keras.saving.register_keras_serializable("fusionzoo")
+
+
+class Layer(keras.layers.Layer):
+    """A layer whose config is the settings that it hands to this constructor."""
+
+    def __init__(self, settings: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._setting_names = " ".join(settings)  # Keras would track, and try to save, a list
+        for name, value in settings.items():
+            setattr(self, name, value)
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {name: getattr(self, name) for name in self._setting_names.split()}
+        return {
+            "name": self.name,
+            "trainable": self.trainable,
+            "dtype": self.dtype_policy.name,
+            **settings,
+        }
+
+    def statistic(self, name: str, shape: tuple[int, ...], initializer: Any = "zeros") -> Any:
+        """A weight that gradients never change."""
+        return self.add_weight(
+            name=name,
+            shape=shape,
+            initializer=initializer,
+            trainable=False,
+            autocast=False,
+            aggregation="mean",
+        )
+
+
+def spread(mask: Tensor, like: Tensor) -> Tensor:
+    """A (batch, time) mask as 0s and 1s that broadcast over `like`."""
+    return ops.cast(mask, like.dtype)[(..., *[None] * (len(like.shape) - 2))]
+
+
+def known_mean(values: Tensor, known: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """The mean of `values` where `known` is true, or 0 if it is nowhere."""
+    count = ops.sum(ops.cast(known, values.dtype), axes, keepdims=True)
+    return ops.sum(ops.where(known, values, 0.0), axes, keepdims=True) / ops.maximum(count, 1.0)
+
+
+def step_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean over present steps, keeping a time axis of length 1."""
+    weights = spread(mask, values)
+    count = ops.maximum(ops.sum(weights, 1, keepdims=True), 1.0)
+    return ops.sum(values * weights, 1, keepdims=True) / count
+
+
+def pad_time(values: Tensor, before: int, after: int, value: float = 0) -> Tensor:
+    widths = [(0, 0), (before, after), *[(0, 0)] * (len(values.shape) - 2)]
+    return ops.pad(values, widths, constant_values=value)
+
+
+def in_groups(values: Tensor, size: int) -> Tensor:
+    """(batch, time, ...) as (batch, time / size, size, ...), padded with zeros at the end."""
+    length = values.shape[1]
+    if length is not None and length % size:
+        values = pad_time(values, 0, -length % size, ops.cast(0, values.dtype))
+    groups = ops.shape(values)[1] // size
+    return ops.reshape(values, (-1, groups, size, *values.shape[2:]))
+
+
+def shorter(shape: tuple[int | None, ...], stride: int) -> tuple[int | None, int | None]:
+    """(batch, time) after a stride."""
+    return shape[0], None if shape[1] is None else -(-shape[1] // stride)
+
+
+def sequence_spec(lead: tuple[int | None, ...], step: tuple[int, ...], dtype: str) -> list[Any]:
+    return [keras.KerasTensor((*lead, *step), dtype), keras.KerasTensor(lead, "bool")]

@@ -1,0 +1,101 @@
+"""Normalisation that learns from present training values alone."""
+
+from typing import Any
+
+from keras import ops
+
+from fusionzoo.layers.base import Layer, Tensor, known_mean, register, spread
+
+EPSILON = 1e-3
+
+
+@register
+class Standardize(Layer):
+    """Scales each channel to mean 0 and variance 1, and turns NaN into 0.
+
+    The statistics are those of the first `samples` training samples in which the channel is
+    present, so plain `fit` needs no `adapt` step and fine-tuning keeps a preset's scale.
+    """
+
+    def __init__(self, samples: int = 4000, limit: float = 10.0, **kwargs: Any) -> None:
+        super().__init__({"samples": samples, "limit": limit}, **{**kwargs, "dtype": "float32"})
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.mean = self.statistic("mean", shape[-1:])
+        self.variance = self.statistic("variance", shape[-1:], "ones")
+        self.seen = self.statistic("seen", shape[-1:])
+
+    def call(self, values: Tensor, training: bool = False) -> Tensor:
+        known = ops.isfinite(values)
+        if training and self.trainable:
+            self._update(values, known)
+        deviation = ops.sqrt(self.variance)
+        # A channel that never varied in training says nothing, whatever it does later.
+        varies = deviation > 1e-6 * ops.abs(self.mean) + 1e-18
+        scaled = (values - self.mean) / ops.where(varies, deviation, 1.0)
+        return ops.where(known & varies, ops.clip(scaled, -self.limit, self.limit), 0.0)
+
+    def _update(self, values: Tensor, known: Tensor) -> None:
+        mean = known_mean(values, known, (0, 1))[0, 0]
+        variance = known_mean(ops.square(values - mean), known, (0, 1))[0, 0]
+        count = ops.sum(ops.cast(ops.any(known, 1), "float32"), 0)
+        count = ops.where(self.seen < self.samples, count, 0.0)
+        share, shift = count / ops.maximum(self.seen + count, 1.0), mean - self.mean
+        self.variance.assign(
+            (1 - share) * (self.variance + share * ops.square(shift)) + share * variance
+        )
+        self.mean.assign(self.mean + share * shift)
+        self.seen.assign(self.seen + count)
+
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return shape
+
+
+@register
+class BatchNorm(Layer):
+    """Batch normalisation of `[values, mask]`, then an activation. Missing steps give zeros.
+
+    Keras's layer is slower under a mask, forgets its statistics while a stream is absent, and
+    needs hundreds of steps to leave its initial ones.
+    """
+
+    def __init__(self, activation: str = "relu", momentum: float = 0.9, **kwargs: Any) -> None:
+        super().__init__({"activation": activation, "momentum": momentum}, **kwargs)
+
+    def build(self, shapes: list[tuple[int, ...]]) -> None:
+        shape = shapes[0][-1:]
+        self.gamma = self.add_weight(name="gamma", shape=shape, initializer="ones", autocast=False)
+        self.beta = self.add_weight(name="beta", shape=shape, initializer="zeros", autocast=False)
+        self.mean = self.statistic("mean", shape)
+        self.variance = self.statistic("variance", shape, "ones")
+        self.updates = self.statistic("updates", ())
+
+    def call(self, inputs: list[Tensor], training: bool = False) -> Tensor:
+        values, mask = inputs
+        mean, variance = self.mean, self.variance
+        if training and self.trainable:
+            mean, variance = self._measure(ops.cast(values, "float32"), mask)
+        scale = self.gamma * ops.rsqrt(variance + EPSILON)
+        shift = self.beta - mean * scale
+        normalised = values * ops.cast(scale, values.dtype) + ops.cast(shift, values.dtype)
+        return getattr(ops, self.activation)(normalised) * spread(mask, values)
+
+    def _measure(self, values: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        within = tuple(range(2, len(values.shape) - 1))
+        first, second = values, ops.square(values)
+        if within:
+            first, second = ops.mean(first, within), ops.mean(second, within)
+        weights = spread(mask, first)
+        count = ops.sum(weights)
+        weights = weights / ops.maximum(count, 1.0)
+        mean = ops.sum(first * weights, (0, 1))
+        variance = ops.relu(ops.sum(second * weights, (0, 1)) - ops.square(mean))
+        present = ops.minimum(count, 1.0)
+        rate = present * ops.maximum(1 - self.momentum, 1 / (self.updates + 1))
+        self.mean.assign(self.mean + rate * (ops.stop_gradient(mean) - self.mean))
+        self.variance.assign(self.variance + rate * (ops.stop_gradient(variance) - self.variance))
+        self.updates.assign(self.updates + present)
+        return mean, variance
+
+    def compute_output_shape(self, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
+        return shapes[0]

@@ -1,0 +1,1 @@
+"""Training: the schedule, held-out data and combination weights."""
