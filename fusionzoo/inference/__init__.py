@@ -1,0 +1,1 @@
+"""Answers from a model or an export."""

@@ -1,0 +1,102 @@
+"""What `predict`, `evaluate` and `prepare` accept, as rows for a spec and then as batches."""
+
+import logging
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fusionzoo.data.augment import Batch, View, plain
+from fusionzoo.data.infer import match_spec
+from fusionzoo.data.loader import Loader, has_data, path_problems, progress, to_batch
+from fusionzoo.data.manifest import RESERVED, STREAM_SETTINGS, Manifest, read_manifest
+from fusionzoo.errors import DataError, raise_problems, unknown
+from fusionzoo.spec import Spec, stream_name
+from fusionzoo.streams import Audio, Frames, Stream
+
+BATCH_SIZE = 32
+BATCH_VALUES = 2**23
+
+log = logging.getLogger("fusionzoo")
+
+
+def manifest_of(data: Any, spec: Spec) -> Manifest:
+    if isinstance(getattr(data, "manifest", None), Manifest):
+        data = data.manifest
+    elif isinstance(data, Mapping):
+        data = _columns(data, spec)
+    return read_manifest(data, spec.streams)
+
+
+def _columns(data: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
+    """A dict holds one sample or a column of them. Either becomes columns."""
+    settings = [f"{name}_{setting}" for name in spec.streams for setting in STREAM_SETTINGS]
+    for key in data:
+        if stream_name(key) not in (*spec.streams, *RESERVED, *settings):
+            raise DataError(unknown("stream", key, spec.streams))
+    given = {stream_name(key): value for key, value in data.items() if value is not None}
+    several = {
+        name: _is_column(given[name], kind) for name, kind in spec.streams.items() if name in given
+    }
+    if not several:
+        raise DataError(f"every stream is missing. Give one or more of: {', '.join(spec.streams)}.")
+    if len(set(several.values())) > 1:
+        counts = ", ".join(
+            f"{name} has {'several' if many else 'one'}" for name, many in several.items()
+        )
+        raise DataError(f"give each stream the same number of samples, but {counts}.")
+    if not any(several.values()):
+        return {key: [value] for key, value in given.items()}
+    count = len(given[next(iter(several))])
+    return {key: [value] * count if np.isscalar(value) else value for key, value in given.items()}
+
+
+def _is_column(value: Any, stream: Stream) -> bool:
+    if isinstance(value, str | os.PathLike | pd.DataFrame) or np.isscalar(value):
+        return False
+    if isinstance(value, list | tuple | pd.Series):
+        first = next((item for item in value if item is not None), None)
+        if first is None or isinstance(first, str | os.PathLike | pd.DataFrame):
+            return True
+        shape = (len(value), *np.shape(first))
+    else:
+        shape = tuple(np.shape(value))
+    if isinstance(stream, Frames):
+        return len(shape) > 4 or (len(shape) == 4 and shape[-1] > 4)
+    if isinstance(stream, Audio):
+        return len(shape) > 2 or (len(shape) == 2 and min(shape) > 2)
+    if len(shape) == len(stream.shape) + 2:
+        return True
+    # Steps that were flattened, such as (samples, time, 60) for 20 joints.
+    flat = len(shape) == 3 and shape[2] == math.prod(stream.shape)
+    return flat and shape[:2] != stream.shape
+
+
+def batches(manifest: Manifest, spec: Spec, views: list[View]) -> Iterator[list[Batch]]:
+    """The rows in order, never augmented, with each batch in each view."""
+    rows, spec = manifest.rows, match_spec(manifest, spec)
+    # One sample gains nothing from the disk cache, and should leave no copy there.
+    loader = Loader(spec, cache=len(rows) > 1)
+    if path_problems(rows, spec.streams):
+        raise_problems(loader.scan(rows)[0])
+    values = sum(
+        math.prod(side or 1024 for side in spec.input_shape(name)) for name in spec.streams
+    )
+    size = max(2, min(BATCH_SIZE, BATCH_VALUES // values))
+    missing = Counter[str]()
+    starts = range(0, len(rows), size)
+    for start in progress(starts, len(starts), "Predicting", " batches"):
+        try:
+            samples = loader.load(rows[start : start + size])
+        except DataError:
+            raise_problems(loader.scan(rows[start:])[0])
+            raise
+        missing.update(name for sample in samples for name in sample if not has_data(sample[name]))
+        yield [to_batch(samples, spec, partial(plain, spec=spec, view=view)) for view in views]
+    for name, count in missing.items() if len(rows) > 1 else ():
+        log.warning("%s is missing in %d of %d rows.", name, count, len(rows))

@@ -1,0 +1,1 @@
+"""Presets: their format, the catalogue, model cards, loading and saving."""

@@ -1,0 +1,125 @@
+"""`fz.load`: a preset or a `.keras` file as a compiled model."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import keras
+import numpy as np
+import safetensors.numpy
+from keras import ops
+
+from fusionzoo.errors import PresetError, unknown
+from fusionzoo.files import PathLike
+from fusionzoo.models import FusionModel, builder_named
+from fusionzoo.models.base import Blueprint
+from fusionzoo.spec import Spec
+from fusionzoo.zoo.catalog import CONFIG_FILE, WEIGHTS_FILE, released
+from fusionzoo.zoo.transfer import adapt
+from fusionzoo.zoo.weights import named_weights, probe_inputs
+
+# Loose enough for another processor or a GPU's reduced precision.
+OUTPUT_TOLERANCE = 0.05
+
+
+def load(
+    name: PathLike,
+    *,
+    classes: int | Iterable[object] | None = None,
+    streams: str | Iterable[str] | None = None,
+    spec: Spec | None = None,
+    rename: Mapping[str, str] | None = None,
+) -> FusionModel:
+    """Open a released preset by name, a preset folder or a `.keras` file, ready to fine-tune.
+
+        model = fz.load("gethr.utd_skeleton_inertial", classes=["wave", "clap"])
+
+    Args:
+        classes: New class names, or their count. The model gets new, untrained heads.
+        streams: The streams to keep.
+        spec: Another spec to adapt the model to. The layers that still fit keep their weights,
+            and `model.blueprint.notes["rebuilt"]` lists the others.
+        rename: New stream names by the model's own, such as `{"inertial": "wrist"}`.
+    """
+    presets = released()
+    path = presets.get(name, Path(name)) if isinstance(name, str) else Path(name)
+    path = path.expanduser()
+    if path.is_dir():
+        model = _load_preset(path)
+    elif path.is_file():
+        model = _load_keras(path)
+    else:
+        raise PresetError(
+            f"there is no such file or folder, and {unknown('preset', str(name), presets)}"
+        )
+    if str(name) in presets:
+        model.blueprint.notes["source"] = str(name)
+    if classes is None and streams is None and spec is None and not rename:
+        return model
+    return adapt(model, classes, streams, spec, rename or {})
+
+
+def _load_preset(folder: Path) -> FusionModel:
+    if not (folder / CONFIG_FILE).exists():
+        export = " An export only predicts." if (folder / "saved_model.pb").exists() else ""
+        raise PresetError(f"{folder} has no {CONFIG_FILE}.{export} Give a folder from fz.save.")
+    remedy = "Copy the preset again, or reinstall fusionzoo if it came with the package."
+    try:
+        config = json.loads((folder / CONFIG_FILE).read_bytes())
+        blueprint = Blueprint.from_dict(config)
+        digest, expected = config["weights_sha256"], np.array(config["expected_output"], float)
+        model: FusionModel = builder_named(blueprint.builder).build(
+            blueprint.spec, **blueprint.options
+        )
+    except PresetError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise PresetError(f"{folder / CONFIG_FILE} is damaged ({error!r}). {remedy}") from None
+    path = folder / WEIGHTS_FILE
+    if not path.is_file():
+        raise PresetError(f"the weight file {path} is missing. {remedy}")
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise PresetError(f"the weight file {path} is damaged: its SHA-256 differs. {remedy}")
+    arrays, weights = safetensors.numpy.load(content), named_weights(model)
+    stored, needed = (
+        {(key, tuple(v.shape)) for key, v in named.items()} for named in (arrays, weights)
+    )
+    if stored != needed:
+        raise PresetError(
+            f"{path} does not fit {CONFIG_FILE}, as in {min(stored ^ needed)[0]}. {remedy}"
+        )
+    for key, weight in weights.items():
+        weight.assign(arrays[key])
+    output = ops.convert_to_numpy(model(probe_inputs(model.spec)))[0]
+    if output.shape != expected.shape or not np.allclose(output, expected, atol=OUTPUT_TOLERANCE):
+        raise PresetError(f"{folder} does not give the output that it was saved with. {remedy}")
+    model.blueprint.notes = blueprint.notes
+    model.recipe.compile(model, fine_tuning=True)
+    return model
+
+
+def _load_keras(path: Path) -> FusionModel:
+    if path.suffix != ".keras":
+        raise PresetError(
+            f"{path} is not a model. Give a preset's name or folder, or a .keras file."
+        )
+    try:
+        with zipfile.ZipFile(path) as archive:
+            config = json.loads(archive.read("config.json"))
+            if archive.testzip():
+                raise zipfile.BadZipFile("a checksum differs")
+        if "blueprint" not in config["config"]:
+            raise PresetError(
+                f"{path} is not a fusionzoo model. Open it with keras.models.load_model."
+            )
+        Blueprint.from_dict(config["config"]["blueprint"])
+        model: FusionModel = keras.models.load_model(path, compile=False)
+    except PresetError:
+        raise
+    except Exception as error:  # zip, zlib, JSON, HDF5 and Keras each have their own
+        raise PresetError(f"{path} is damaged ({str(error)[:200]}). Copy it again.") from error
+    model.recipe.compile(model, fine_tuning=True)
+    return model
