@@ -18,7 +18,7 @@ from fusionzoo.training.combination import fit_combination
 
 HELD_OUT = 0.25
 # The share of the epochs that is spent, in addition, before the combination weights are fitted.
-FIRST_STAGE = 0.3
+FIRST_STAGE = 0.25
 # Fewer held-out samples than this could not move the weights from uniform.
 FEWEST_HELD_OUT = 10
 
@@ -75,12 +75,21 @@ def fit(
         schedule = Schedule(model.optimizer, model.recipe.schedule, len(batches), length)
         hooks = [schedule, Progress(stage, length, verbose), *options.pop("callbacks", ())]
         try:
+            # One endless stream, so that the next epoch's batches load during this one.
             return model.fit(
-                batches, epochs=length, callbacks=hooks, verbose=0, shuffle=False, **options
+                batches.to_dataset().repeat().prefetch(2),
+                epochs=length,
+                steps_per_epoch=len(batches),
+                callbacks=hooks,
+                verbose=0,
+                shuffle=False,
+                **options,
             )
         finally:
             schedule.restore()
 
+    if not model.optimizer.built:  # or TensorFlow traces the training step twice
+        model.optimizer.build(model.trainable_variables)
     accuracies = None
     if held is None:
         kept, out = splits.hold_out(data.rows, "subject", HELD_OUT, data.seed)
@@ -91,7 +100,9 @@ def fit(
     else:
         held = held.with_rows(held.rows, training=False)
         held.preload()
-        history = run(data.rows, "Training", epochs, callbacks=callbacks, validation_data=held)
+        history = run(
+            data.rows, "Training", epochs, callbacks=callbacks, validation_data=held.to_dataset()
+        )
         accuracies = fit_combination(model, held)
 
     # The spec is the same but for the names of table columns, which the model now knows.
