@@ -19,6 +19,7 @@ _MODULES = {
     "errors": "DataError FusionZooError OutputError PresetError SpecError",
     "streams": "Audio Depth Features Flow Signal Skeleton Video",
     "spec": "Spec",
+    "data.check": "check",
     "data.geometry": "homography",
     "data.sequence": "MultimodalSequence",
     "datasets.catalog": "make_manifest",

@@ -12,7 +12,7 @@ import click
 import fusionzoo as fz
 from fusionzoo.cli.startup import start_tensorflow
 from fusionzoo.datasets.catalog import DATASETS
-from fusionzoo.errors import FusionZooError, OutputError
+from fusionzoo.errors import FusionZooError, OutputError, raise_problems
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -93,10 +93,34 @@ def list_command(as_json: bool) -> None:
 @click.argument("dataset", type=click.Choice(DATASETS, case_sensitive=False))
 @click.argument("root", type=Path)
 @click.option("--out", type=Path, metavar="CSV", required=True, help="The manifest to write.")
+@click.option("--split", type=int, metavar="N", help="ucf101: the official split.  [default: 1]")
+@click.option(
+    "--window",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    help="mex: a row's length, or 0 for whole recordings.  [default: 5]",
+)
+@click.option(
+    "--top", type=click.IntRange(1), metavar="N", help="isogd: keep the N most frequent gestures."
+)
 def manifest(dataset: str, root: Path, out: Path, **options: Any) -> None:
-    """Write the manifest of a public data set."""
+    """Write the manifest of a public data set, or of your own class folders."""
     table = fz.make_manifest(dataset, root, out, **options)
     click.echo(f"Wrote {len(table)} rows to {out}.", err=True)
+
+
+@main.command()
+@click.argument("csv")
+@click.option("--preview", type=Path, metavar="PNG", help="Draw a few samples' aligned streams.")
+@click.option("--sync", is_flag=True, help="Suggest offsets between streams, from their motion.")
+@data_options
+def check(csv: str, spec: str | None, **options: Any) -> None:
+    """Read every row, and report problems, counts and leaks between splits."""
+    from fusionzoo.data.infer import read_overrides
+
+    report = fz.check(csv, read_overrides(spec) if spec else None, **options)
+    click.echo(report.summary())
+    raise_problems(report.problems)
 
 
 @main.command()

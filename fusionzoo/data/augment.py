@@ -84,6 +84,7 @@ def augmented(batch: Batch, spec: Spec, random: np.random.Generator, mirror: boo
     warp = _time_warp(size, random)
     corners = random.random((size, 2))
     flipped = random.random(size) < (0.5 if mirror else 0)
+    jitters: dict[int, np.ndarray] = {}
     inputs = {}
     for name, stream in spec.streams.items():
         values = batch[name]
@@ -94,7 +95,8 @@ def augmented(batch: Batch, spec: Spec, random: np.random.Generator, mirror: boo
         if isinstance(stream, Series):
             values = _blend(values, places)
         else:
-            jittered = np.sort(np.rint(2 * places + random.uniform(-1, 1, places.shape)))
+            jitter = jitters.setdefault(count, random.uniform(-1, 1, places.shape))
+            jittered = np.sort(np.rint(2 * places + jitter))
             values = _pick(values, jittered.clip(0, 2 * count - 2).astype(int), stream, corners)
         values = _vary(values, stream, random)
         if flipped.any():

@@ -38,7 +38,7 @@ class Description:
     seconds: float | None = None
 
 
-def _hint(name: str) -> str | None:
+def kind_hint(name: str) -> str | None:
     parts = words(name)
     hits = (kind for kind, word in NAME_HINTS.items() if any(re.fullmatch(word, p) for p in parts))
     return next(hits, None)
@@ -48,7 +48,7 @@ def describe(
     cell: Any, name: str, kind: str | None = None, time_last: bool | None = None
 ) -> Description:
     """Read enough of a cell to tell its kind and shape."""
-    found, hint = format_of(cell), _hint(name)
+    found, hint = format_of(cell), kind_hint(name)
     if found in ("video", "sound", "images"):
         return _describe_media(cell, name, found, kind, hint)
     columns = layout = None

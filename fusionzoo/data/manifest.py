@@ -15,6 +15,7 @@ from fusionzoo.data.manifest_file import has_known_suffix, read_cells
 from fusionzoo.errors import DataError, raise_problems, unknown
 from fusionzoo.files import PathLike
 from fusionzoo.readers import images
+from fusionzoo.readers.columns import BLANKS
 from fusionzoo.spec import stream_name
 
 RESERVED = ("label", "id", "subject", "split", "start", "end")
@@ -67,6 +68,7 @@ class Manifest:
     streams: tuple[str, ...]
     shapes: Mapping[str, tuple[int, ...]]
     name: str
+    problems: tuple[str, ...] = ()
 
     def subset(self, split: str | None) -> "Manifest":
         """The rows of a split. None is everything but `test`, and `"all"` is everything."""
@@ -80,19 +82,27 @@ class Manifest:
         return any(row.split == split for row in self.rows)
 
 
-def read_manifest(source: ManifestSource | Manifest, streams: Iterable[str] = ()) -> Manifest:
+def read_manifest(
+    source: ManifestSource | Manifest, streams: Iterable[str] = (), lenient: bool = False
+) -> Manifest:
     """Read a CSV file, a DataFrame, or a dict of columns whose cells may be arrays.
 
-    Columns named in `streams` are streams whatever their cells look like.
+    Columns named in `streams` are streams whatever their cells look like. If `lenient`, bad
+    rows are left out and listed in `problems`.
     """
-    if isinstance(source, Manifest):
-        return source
+    manifest = source if isinstance(source, Manifest) else _read(source, set(streams))
+    if manifest.problems and not lenient:
+        raise_problems([f"{manifest.name}: {problem}" for problem in manifest.problems])
+    return manifest
+
+
+def _read(source: ManifestSource, streams: set[str]) -> Manifest:
     if isinstance(source, pd.DataFrame | Mapping):
         pairs = [(str(name), _column(name, cells)) for name, cells in source.items()]
         if len({len(cells) for _, cells in pairs}) > 1:
             lengths = ", ".join(f"{name} has {len(cells)}" for name, cells in pairs)
             raise DataError(f"every column needs one entry a sample, but {lengths}.")
-        return _build(pairs, None, Path.cwd(), set(streams), "the data")
+        return _build(pairs, None, Path.cwd(), streams, "the data")
     if not isinstance(source, str | os.PathLike):
         raise DataError(
             "data must be a manifest's path, a DataFrame, or a dict of arrays by stream name, "
@@ -102,7 +112,7 @@ def read_manifest(source: ManifestSource | Manifest, streams: Iterable[str] = ()
     try:
         header, lines, rows = read_cells(path)
         pairs = [(name, [row[index] for row in rows]) for index, name in enumerate(header)]
-        return _build(pairs, lines, path.absolute().parent.resolve(), set(streams), str(path))
+        return _build(pairs, lines, path.absolute().parent.resolve(), streams, str(path))
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
 
@@ -174,13 +184,12 @@ def _build(
             )
         except DataError as error:
             problems.append(f"row {number}{f' (line {line})' if line else ''}: {error}")
-    raise_problems(problems)
     shapes = {
         stream: _shape(stream, columns[f"{stream}_shape"])
         for stream in streams
         if any(columns.get(f"{stream}_shape", ()))
     }
-    return Manifest(rows, streams, shapes, name)
+    return Manifest(rows, streams, shapes, name, tuple(problems))
 
 
 def _row(
@@ -193,6 +202,8 @@ def _row(
 ) -> Row:
     # Blanks mean `train` where only the other splits are marked.
     split = str(cells.get("split", "")).casefold() or ("" if says_train else "train")
+    if not split:
+        raise DataError("its split is empty. Write train, val or test, or remove the row.")
     if split not in SPLITS:
         raise DataError(unknown("split", cells["split"], ("train", "val", "test")))
     start, end = _number(cells, "start"), _number(cells, "end")
@@ -222,8 +233,8 @@ def _row(
 
 
 def _number(cells: dict[str, Any], column: str) -> float | None:
-    text = cells.get(column)
-    if not text:
+    text = str(cells.get(column, ""))
+    if text in BLANKS:
         return None
     try:
         value = float(text.replace(",", ".").replace("\u2212", "-"))

@@ -80,7 +80,7 @@ def _on_grid(
     padded = np.concatenate([[-np.inf], times, [np.inf]])
     before_time, after_time = padded[after], padded[after + 1]
     distance = np.minimum(centres - before_time, after_time - centres)
-    result[(after_time - before_time > gap) & (distance > (grid.step + period) / 2)] = np.nan
+    result[(after_time - before_time > gap) & (distance > 0.499 * (grid.step + period))] = np.nan
     return result
 
 

@@ -211,10 +211,6 @@ class MultimodalSequence(keras.utils.PyDataset):
         dtypes += ["float32"] * self.labelled
         passes = iter(range(self.epoch, 2**62))
 
-        def places() -> Any:
-            epoch = next(passes)
-            return ((place, epoch) for place in range(index, len(self), shards))
-
         def arrays(place: int, epoch: int) -> list[np.ndarray]:
             inputs, *rest = self.batch(int(place), int(epoch))
             return [*inputs.values(), *rest]
@@ -229,10 +225,14 @@ class MultimodalSequence(keras.utils.PyDataset):
                 return inputs
             return inputs, tf.ensure_shape(loaded[-1], (None, len(self.spec.classes)))
 
-        signature = (tf.TensorSpec((), tf.int64),) * 2
+        def one_pass(_: Any) -> Any:
+            epoch = tf.numpy_function(lambda: np.int64(next(passes)), [], tf.int64)
+            places = tf.data.Dataset.range(index, len(self), shards)
+            return places.map(lambda place: (place, tf.ensure_shape(epoch, ())))
+
+        # Not `from_generator`, which sets malloc options that slow the whole process.
         count = tf.data.experimental.assert_cardinality(len(range(index, len(self), shards)))
-        dataset = tf.data.Dataset.from_generator(places, output_signature=signature).apply(count)
-        return dataset.map(tensors, num_parallel_calls=2)
+        return tf.data.Dataset.range(1).flat_map(one_pass).apply(count).map(tensors)
 
     def __repr__(self) -> str:
         streams = ", ".join(f"{name} {self.spec.input_shape(name)}" for name in self.spec.streams)

@@ -12,7 +12,7 @@ from fusionzoo.files import PathLike
 if TYPE_CHECKING:
     import pandas as pd
 
-DATASETS = ("utd-mhad",)
+DATASETS = ("utd-mhad", "mex", "grid", "ucf101", "ccv", "isogd", "chalearn2013", "folders")
 
 
 def make_manifest(
@@ -22,7 +22,9 @@ def make_manifest(
 
         fz.make_manifest("utd-mhad", "UTD-MHAD", "utd.csv")
 
-    In the file, paths are relative to it, so that both can move together.
+    Options: `split` (1 to 3) for ucf101, `window` (seconds) for mex, and `top` (a number of
+    classes) for isogd. In the file, paths are relative to it,
+    so that both can move together.
     """
     import pandas as pd
 
@@ -43,6 +45,10 @@ def make_manifest(
         if isinstance(error, DataError):
             raise
         raise DataError(f"{root} is not laid out as {dataset} is published ({error!r}).") from None
+    if table.empty:
+        raise DataError(
+            f"{root} holds no labelled sample of {dataset}. Check the folder and options."
+        )
     if out is not None:
         base = Path(out).expanduser().absolute().parent.resolve()
         write_csv(

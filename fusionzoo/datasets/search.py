@@ -1,12 +1,18 @@
 """Finds a data set's files, however deep its archives were unpacked."""
 
+import logging
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from fusionzoo.errors import DataError
 from fusionzoo.readers.delimited import open_text
 from fusionzoo.readers.source import natural_order
+
+VIDEO = r"\.(?:avi|mp4|mpg|mpeg|flv|mkv|webm|mov)"
+
+log = logging.getLogger("fusionzoo")
 
 
 def find(root: Path, pattern: str, example: str | None = None) -> list[tuple[re.Match[str], Path]]:
@@ -36,3 +42,20 @@ def lines_of(path: Path) -> list[list[str]]:
     """The words of each line of a list that is not blank."""
     with open_text(path) as text:
         return [line.split() for line in text if line.strip()]
+
+
+def keep_found(rows: list[dict[str, Any]], stream: str) -> list[dict[str, Any]]:
+    """Drop the listed samples whose file is absent, as happens with videos from the web.
+
+    If all are absent, only the lists were downloaded: the rows then say where the files belong.
+    """
+    found = [row for row in rows if row[stream].exists()]
+    if rows and not found:
+        log.warning(
+            "No listed file was found. They are expected at paths like %s.", rows[0][stream]
+        )
+    elif len(found) < len(rows):
+        log.warning(
+            "Left out %d of %d samples, whose files are absent.", len(rows) - len(found), len(rows)
+        )
+    return found or rows

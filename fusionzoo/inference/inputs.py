@@ -59,7 +59,7 @@ def _columns(data: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
 def _is_column(value: Any, stream: Stream) -> bool:
     if isinstance(value, str | os.PathLike | pd.DataFrame) or np.isscalar(value):
         return False
-    if isinstance(value, list | tuple | pd.Series):
+    if listed := isinstance(value, list | tuple | pd.Series):
         first = next((item for item in value if item is not None), None)
         if first is None or isinstance(first, str | os.PathLike | pd.DataFrame):
             return True
@@ -69,7 +69,8 @@ def _is_column(value: Any, stream: Stream) -> bool:
     if isinstance(stream, Frames):
         return len(shape) > 4 or (len(shape) == 4 and shape[-1] > 4)
     if isinstance(stream, Audio):
-        return len(shape) > 2 or (len(shape) == 2 and min(shape) > 2)
+        # Two rows are stereo, unless they come as a list.
+        return len(shape) > 2 or (len(shape) == 2 and (min(shape) > 2 or (listed and shape[1] > 2)))
     if len(shape) == len(stream.shape) + 2:
         return True
     # Steps that were flattened, such as (samples, time, 60) for 20 joints.

@@ -50,10 +50,18 @@ class StoredArray:
 
 def read_array(path: Path, stream: str) -> StoredArray:
     """Read an array file. Of several variables, the one named after the stream is taken."""
+    variables = read_variables(path)
+    if chalearn.holds_skeletons(variables):
+        joints, rate = chalearn.skeletons(variables)
+        return StoredArray(joints, rate=rate)
+    return _choose(variables, stream, from_matlab=path.suffix.lower() == ".mat")
+
+
+def read_variables(path: Path) -> dict[str, Any]:
     try:
         if path.suffix.lower() == ".npy":
-            return StoredArray(numeric(np.load(path, mmap_mode="r", allow_pickle=False)))
-        variables = _read_npz(path) if path.suffix.lower() == ".npz" else read_mat(path)
+            return {"array": numeric(np.load(path, mmap_mode="r", allow_pickle=False))}
+        return _read_npz(path) if path.suffix.lower() == ".npz" else _read_mat(path)
     except DataError:
         raise
     except (
@@ -71,10 +79,6 @@ def read_array(path: Path, stream: str) -> StoredArray:
                 "Save an array of numbers with numpy.save."
             ) from None
         raise damaged(error) from None
-    if chalearn.holds_skeletons(variables):
-        joints, rate = chalearn.skeletons(variables)
-        return StoredArray(joints, rate=rate)
-    return _choose(variables, stream, from_matlab=path.suffix.lower() == ".mat")
 
 
 def numeric(values: Any) -> np.ndarray:
@@ -97,7 +101,7 @@ def _read_npz(path: Path) -> dict[str, Any]:
         return dict(arrays)
 
 
-def read_mat(path: Path) -> dict[str, Any]:
+def _read_mat(path: Path) -> dict[str, Any]:
     from scipy.io import matlab
 
     try:

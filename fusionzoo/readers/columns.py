@@ -20,7 +20,7 @@ NOT_A_CHANNEL = re.compile(
 NUMBER_LIKE = re.compile(r"[(+\-\u2212]?[.,]?\d.*|[+-]?(nan|inf)", re.IGNORECASE | re.DOTALL)
 DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
 TIME_OF_DAY = re.compile(r"\d+:\d\d:\d\d([.,]\d+)?")
-OTHER_DATE = re.compile(r"\d{1,4}[/.-]\d\d?[/.-]\d{2,4}\b.*")
+OTHER_DATE = re.compile(r"^(\d{1,4})[/.-](\d\d?)[/.-](\d{2,4})\b,?(.*)")
 
 
 def column_name(text: object) -> str:
@@ -142,12 +142,13 @@ def _numbers(column: pd.Series, label: str, semicolons: bool) -> np.ndarray:
     cells = column.map(lambda cell: unicodedata.normalize("NFKC", cell), na_action="ignore")
     cells = cells.str.replace("\u2212", "-")
     commas = cells.str.contains(",", na=False)
+    both = commas & cells.str.contains(".", regex=False, na=False)
     if commas.any():
         points = cells.str.contains(".", regex=False, na=False).any()
         like_thousands = cells[commas].str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all()
         if points or (like_thousands and not semicolons):
             fault = "is ambiguous: the comma could mark decimals or thousands"
-            raise _bad_cell(column, int(commas.argmax()), label, fault)
+            raise _bad_cell(column, int((both if both.any() else commas).argmax()), label, fault)
         cells = cells.str.replace(",", ".")
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64)
     bad = np.isnan(numbers) & cells.notna().to_numpy()
@@ -156,9 +157,30 @@ def _numbers(column: pd.Series, label: str, semicolons: bool) -> np.ndarray:
     return numbers
 
 
+def _as_iso(column: pd.Series, label: str) -> pd.Series:
+    """Dates with the year first, where a day past the 12th or a German dot shows the order."""
+    parts = column.str.extract(OTHER_DATE)
+    first, second, third = (parts[index].str.zfill(2) for index in range(3))
+    if first.str.len().max() == 4:
+        year, month, day = first, second, third
+    elif first.max() > "12" or "." in column.dropna().iloc[0][:3] or first.equals(second):
+        year, month, day = third, second, first
+    elif second.max() > "12":
+        year, month, day = third, first, second
+    else:
+        fault = "could be day-first or month-first. Write times as 2024-01-31 13:05:00.250"
+        raise _bad_cell(column, int(column.notna().argmax()), label, fault)
+    return ("20" + year).str[-4:].str.cat([month, day + parts[3]], "-").fillna(column)
+
+
 def _text_times(column: pd.Series, label: str) -> np.ndarray | None:
     """Seconds, if the column holds dates or times of day."""
     first = column[column.first_valid_index()]
+    if OTHER_DATE.fullmatch(first) and not DATE.fullmatch(first):
+        if ":" not in first:  # a date beside the time column
+            return np.zeros(len(column))
+        column = _as_iso(column, label)
+        first = column[column.first_valid_index()]
     if DATE.fullmatch(first):
         moments = pd.to_datetime(
             column.str.replace(",", "."), format="ISO8601", utc=True, errors="coerce"
@@ -166,11 +188,6 @@ def _text_times(column: pd.Series, label: str) -> np.ndarray | None:
         spans = moments - pd.Timestamp(0, tz="UTC")
     elif TIME_OF_DAY.fullmatch(first):
         spans = pd.to_timedelta(column.str.replace(",", "."), errors="coerce")
-    elif OTHER_DATE.fullmatch(first):
-        if ":" not in first:  # a date beside the time column
-            return np.zeros(len(column))
-        fault = "could be day-first or month-first. Write times as 2024-01-31 13:05:00.250"
-        raise _bad_cell(column, int(column.notna().argmax()), label, fault)
     else:
         return None
     bad = (spans.isna() & column.notna()).to_numpy()

@@ -1,6 +1,6 @@
 """What the video and sound readers share: opening a media file, its clock, and seeking."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -52,9 +52,9 @@ def seek(container: Any, track: Any, seconds: float) -> None:
     container.seek(int(seconds / track.time_base), stream=track)
 
 
-def decoded(container: Any, track: Any, lenient: bool) -> Iterator[Any]:
+def decoded(packets: Iterable[Any], lenient: bool) -> Iterator[Any]:
     """A track's frames. `lenient` forgives the fragments that can follow a seek."""
-    for packet in container.demux(track):
+    for packet in packets:
         try:
             frames = packet.decode()
         except av.InvalidDataError:

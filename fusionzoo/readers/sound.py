@@ -50,7 +50,7 @@ class SoundFile:
                 seek(container, track, self._start + min(seconds, self.clock.duration - PRE_ROLL))
             to_float = av.AudioResampler(format="fltp")
             position = None
-            for frame in decoded(container, track, lenient=seeking):
+            for frame in decoded(container.demux(track), lenient=seeking):
                 if frame.sample_rate != self.rate:
                     raise DataError("its sample rate changes midway. Convert it to WAV.")
                 stamped = round(((frame.time or 0) - self._start) * self.rate)

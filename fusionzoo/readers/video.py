@@ -27,6 +27,8 @@ ROUNDING = 6e-4
 SEEK_SECONDS = 10.0
 # Smaller frames decode faster with a thread a recording than with several threads each.
 THREADED_PIXELS = 1280 * 720
+# Formats without a presentation time on every frame.
+TIMED_BY_ORDER = ("avi", "mpeg")
 
 Convert = Callable[[Any], np.ndarray]
 
@@ -106,28 +108,47 @@ class VideoFile:
                 track.thread_type = "AUTO"
             else:
                 codec.thread_count = 1
-            tick = float(track.time_base)
-            # AVI stores no presentation times. Frames leave the decoder in order, but late.
-            by_order, delay = container.format.name == "avi", None
-            if position is not None:
-                if by_order:
-                    first = next(container.decode(track))
-                    delay = (first.dts or 0) * tick - self._start
-                try:
-                    seek(container, track, position)
-                except av.FFmpegError:
-                    return
+            by_order, tick = container.format.name in TIMED_BY_ORDER, float(track.time_base)
+            # Frames leave the decoder in the order shown, but a fixed number of packets late.
+            delay = None if by_order else 0.0
+            if by_order and position is not None:
+                first = next(decoded(self._packets(container, track, None), lenient=False))
+                delay = (first.dts or 0) * tick - self._start
             time = None if position is not None else self._start - self._period
-            for frame in decoded(container, track, lenient=position is not None):
+            packets = self._packets(container, track, position)
+            for frame in decoded(packets, lenient=position is not None):
                 stamp = frame.dts if by_order else frame.pts
                 if stamp is not None:
-                    if delay is None:
-                        delay = stamp * tick - self._start if by_order else 0.0
+                    delay = stamp * tick - self._start if delay is None else delay
                     time = stamp * tick - delay
                 elif time is not None:
                     time += self._period
                 if time is not None:
                     yield time, frame
+
+    def _packets(self, container: Any, track: Any, position: float | None) -> Iterator[Any]:
+        """Packets from a key frame before `position`. None if the file cannot seek."""
+        counted = container.format.name == "mpeg"
+        if position is not None:
+            try:
+                seek(container, track, 0 if counted else position)
+            except av.FFmpegError:
+                return
+        if not counted:
+            yield from container.demux(track)
+            return
+        # An MPEG file stamps only some frames, so all are counted. Skipped ones are not decoded.
+        stamp, skipped = track.start_time or 0, []
+        target = (position or 0) / track.time_base
+        for packet in container.demux(track):
+            if packet.size:
+                packet.dts = stamp
+                stamp += packet.duration or round(self._period / track.time_base)
+            if packet.size and packet.dts < target:
+                skipped = [packet] if packet.is_keyframe else [*skipped, packet]
+            else:
+                yield from [*skipped, packet]
+                skipped = []
 
 
 def _is_deep_grey(pixels: Any) -> bool:
