@@ -1,0 +1,82 @@
+import json
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import fusionzoo as fz
+from fusionzoo.cli.main import main
+from tests.helpers import run_python
+
+PRESET = "gethr.utd_skeleton_inertial"
+
+
+def run(*words, code=0):
+    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+@pytest.mark.parametrize("command", ["--help", "list"])
+def test_help_and_list_import_nothing_heavy(command):
+    code = """
+import sys
+from fusionzoo.cli.main import main
+main([sys.argv[1]], standalone_mode=False)
+print({"tensorflow", "keras", "numpy", "pandas"} & set(sys.modules))
+"""
+    assert run_python(code, command).splitlines()[-1] == "set()"
+
+
+def test_list_as_json():
+    assert PRESET in [preset["name"] for preset in json.loads(run("list", "--json").stdout)]
+
+
+def test_from_a_manifest_to_predictions_from_an_export(gestures, tmp_path):
+    assert "4 classes: circle (10)" in run("check", gestures).stdout
+    model, served = tmp_path / "model", tmp_path / "serving/1"
+    assert (
+        run("train", gestures, "--out", model, "--streams", "inertial", "--epochs", 25).stdout == ""
+    )
+    result = json.loads(run("evaluate", model, gestures, "--json").stdout)
+    assert result["samples"] == 16
+    assert result["accuracy"] > 0.9
+    assert "on 16 test rows" in run("evaluate", model, gestures).stdout
+    run("export", model, served)
+    run("predict", served, gestures, "--out", tmp_path / "p.csv")
+    table = pd.read_csv(tmp_path / "p.csv")
+    assert table.id.tolist() == pd.read_csv(gestures).id.tolist()
+    assert table.label.tolist() == fz.predict(model, gestures).label.tolist()
+    assert "earlier result" in run("train", gestures, "--out", model, code=1).stderr
+
+
+def test_fine_tuning_takes_the_manifests_classes_and_stream_names(gestures, tmp_path):
+    renamed = gestures.with_name("renamed.csv")
+    renamed.write_text(gestures.read_text().replace("inertial", "wrist"))
+    options = ["--from", PRESET, "--epochs", 1, "--out", tmp_path / "model"]
+    assert "'wrist' instead" in run("train", renamed, *options, code=1).stderr
+    run("train", renamed, *options, "--rename", "inertial=wrist")
+    spec = fz.load(tmp_path / "model").spec
+    assert (list(spec.streams), len(spec.classes)) == (["skeleton", "wrist"], 4)
+    assert spec.streams["wrist"].columns == ("ax", "ay", "az", "gx", "gy", "gz")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["check", "absent.csv"], "absent.csv: there is no such file"),
+        (["check", "{}", "--kind", "inertial=sensor"], "unknown stream kind 'sensor'"),
+        (["check", "{}", "--spec", "{{oops"], "the spec cannot be read"),
+        (["train", "{}", "--out", "new", "--streams", "skelton"], "Did you mean 'skeleton'"),
+        (["train", "{}", "--out", "new", "--model", "lstm"], "unknown model 'lstm'"),
+        (["evaluate", PRESET, "{}"], "row 24 (line 26): unknown label 'circle'"),
+        (["predict", PRESET, "{}", "--out", "{}"], "would replace the manifest"),
+        (["export", "absent", "new"], "no such file or folder"),
+    ],
+)
+def test_bad_input_gets_a_message_and_leaves_nothing(
+    gestures, tmp_path, monkeypatch, words, message
+):
+    monkeypatch.chdir(tmp_path)
+    assert message in run(*(word.format(gestures) for word in words), code=1).stderr
+    assert not list(tmp_path.iterdir())

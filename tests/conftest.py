@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    os.environ["FUSIONZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("FUSIONZOO_CACHE_GB", None)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not Path(os.environ.get("FUSIONZOO_DATA") or "/nowhere").is_dir():
+        pytest.skip("FUSIONZOO_DATA does not name a folder of real data")
+    return Path(os.environ["FUSIONZOO_DATA"])
+
+
+@pytest.fixture(scope="session")
+def gestures(tmp_path_factory):
+    """The manifest of the demo's synthetic recordings."""
+    from fusionzoo.datasets.synthetic import write_recordings
+
+    return write_recordings(tmp_path_factory.mktemp("gestures"), subjects=5, takes=2)

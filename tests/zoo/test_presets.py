@@ -1,0 +1,162 @@
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+
+import fusionzoo as fz
+from fusionzoo.zoo.catalog import released
+from fusionzoo.zoo.weights import named_weights, probe_inputs
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+PRESET = FIXTURES / "format1-preset"
+RELEASED = "gethr.utd_skeleton_inertial"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fz.load(PRESET)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return Path(shutil.copytree(PRESET, tmp_path / "copy"))
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("name", ["format1", "format1-paper"])
+def test_stored_models_of_every_released_format_load_whole(name):
+    config = json.loads((FIXTURES / f"{name}-preset/preset.json").read_text())
+    file = FIXTURES / f"{name}.keras"
+    for loaded in (
+        fz.load(FIXTURES / f"{name}-preset"),
+        fz.load(file),
+        keras.models.load_model(file),
+    ):
+        assert loaded.compiled
+        assert loaded.spec == fz.Spec.from_dict(config["spec"])
+        assert np.allclose(
+            loaded(probe_inputs(loaded.spec))[0], config["expected_output"], atol=1e-5
+        )
+
+
+def test_released_presets_load_and_fit_the_size_limits():
+    sizes = [
+        sum(file.stat().st_size for file in folder.iterdir()) for folder in released().values()
+    ]
+    assert max(sizes) <= 10e6
+    assert sum(sizes) <= 40e6
+    for entry in fz.list_presets():
+        loaded = fz.load(entry["name"])
+        assert (loaded.count_params(), list(loaded.spec.streams)) == (
+            entry["parameters"],
+            entry["streams"],
+        )
+
+
+def test_the_utd_preset_recognises_its_training_subjects_real_files(real_data):
+    table = fz.make_manifest("utd-mhad", real_data / "utd-mhad")
+    assert fz.evaluate(RELEASED, table[table.split == "train"][::4])["accuracy"] > 0.99
+
+
+def test_new_classes_replace_the_heads_and_nothing_else(model):
+    old = named_weights(model)
+    new = fz.load(PRESET, classes=["x", "y", "z"])
+    assert new.compiled
+    for name, weight in named_weights(new).items():
+        if not name.startswith("Combination"):
+            assert np.array_equal(weight, old[name]) != ("-scores" in name), name
+
+
+def test_a_subset_of_streams_answers_as_the_whole_model_does_without_the_others(model):
+    sample = {name: probe_inputs(model.spec)[name][0] for name in ("imu", "body")}
+    subset = fz.load(PRESET, streams=["imu", "body"])
+    assert list(subset.input) == ["imu", "body"]
+    expected = fz.predict(model, sample, probabilities=True).filter(like="p_")
+    assert np.allclose(
+        fz.predict(subset, sample, probabilities=True).filter(like="p_"), expected, atol=1e-5
+    )
+
+
+def test_another_sensor_keeps_the_layers_that_fit(model):
+    spec = model.spec.replace(streams={"wrist": fz.Signal(5, multiple=2), "body": fz.Skeleton(5)})
+    moved = fz.load(PRESET, spec=spec, rename={"imu": "wrist"})
+    assert moved.blueprint.notes["rebuilt"] == ["wrist-standardize", "wrist-conv1"]
+    assert np.array_equal(
+        moved.get_layer("wrist-conv2").kernel, model.get_layer("imu-conv2").kernel
+    )
+
+
+def edit_config(folder, **changes):
+    config = json.loads((folder / "preset.json").read_text())
+    (folder / "preset.json").write_text(json.dumps({**config, **changes}))
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "weights.safetensors").unlink(), "is missing"),
+        (lambda folder: flip_a_byte(folder / "weights.safetensors"), "SHA-256"),
+        (lambda folder: (folder / "preset.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "preset.json").unlink(), "has no preset.json"),
+        (lambda folder: edit_config(folder, format=2), "Upgrade fusionzoo"),
+        (lambda folder: edit_config(folder, options={}), "does not fit"),
+        (lambda folder: edit_config(folder, expected_output=[2, 2, 2]), "does not give the output"),
+    ],
+)
+def test_a_damaged_preset_is_an_error(copy, damage, message):
+    damage(copy)
+    with pytest.raises(fz.PresetError, match=message):
+        fz.load(copy)
+
+
+def test_a_damaged_keras_file_and_an_unknown_name_are_errors(tmp_path):
+    flip_a_byte(Path(shutil.copy(FIXTURES / "format1.keras", tmp_path)))
+    with pytest.raises(fz.PresetError, match="damaged"):
+        fz.load(tmp_path / "format1.keras")
+    with pytest.raises(fz.PresetError, match=f"Did you mean '{RELEASED}'"):
+        fz.load("gethr.utd_skeleton")
+
+
+def test_saving_replaces_only_a_preset_and_only_when_asked(model, copy, tmp_path):
+    before = contents(tmp_path)
+    with pytest.raises(fz.OutputError, match="overwrite=True"):
+        fz.save(model, copy)
+    with pytest.raises(fz.OutputError, match="other files"):
+        fz.save(model, tmp_path, overwrite=True)
+    with pytest.raises(fz.OutputError, match="is a file"):
+        fz.save(model, copy / "README.md", overwrite=True)
+    assert contents(tmp_path) == before
+    fz.save(fz.load(PRESET, classes=2), copy, overwrite=True)
+    assert fz.load(copy).spec.classes == ("0", "1")
+    (copy / "my notes.txt").touch()
+    with pytest.raises(fz.OutputError, match="my notes"):
+        fz.save(model, copy, overwrite=True)
+
+
+@pytest.mark.parametrize("failing", ["write_text", "rename"])
+def test_a_failed_save_keeps_the_earlier_preset(model, copy, tmp_path, monkeypatch, failing):
+    real = getattr(Path, failing)
+
+    def full(path, *arguments, **options):
+        if "new" in path.parts[-2:]:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, *arguments, **options)
+
+    before = contents(tmp_path)
+    monkeypatch.setattr(Path, failing, full)
+    with pytest.raises(OSError, match="No space"):
+        fz.save(model, copy, overwrite=True)
+    assert contents(tmp_path) == before
