@@ -17,14 +17,19 @@ STATES_ITS_LENGTH = ("mov", "matroska", "flac")
 
 
 @contextmanager
-def open_media(path: Path) -> Iterator[Any]:
-    # A playlist in disguise must not make FFmpeg fetch anything.
-    options = {"protocol_whitelist": "file", "max_pixels": str(4 * MAX_PIXELS)}
+def explained() -> Iterator[None]:
     try:
-        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
-            yield container
+        yield
     except av.FFmpegError as error:
         raise damaged(error.strerror) from None
+
+
+def open_media(path: Path) -> Any:
+    # A playlist in disguise must not make FFmpeg fetch anything.
+    options = {"protocol_whitelist": "file", "max_pixels": str(4 * MAX_PIXELS)}
+    if path.suffix.lower() == ".avi":  # its header states the frame rate
+        options["fpsprobesize"] = "0"
+    return av.open(str(path.absolute()), options=options, metadata_errors="ignore")
 
 
 def picture_track(container: Any) -> Any:
@@ -72,7 +77,7 @@ def end_of(path: Path, container: Any, track: Any, usual_length: float) -> float
     stated = (container.duration or 0) / av.time_base
     by_order = container.format.name == "avi"
     end = file_end = None
-    back = 1.0
+    back, ticks = 1.0, [float(each.time_base or 0) for each in container.streams]
     while end is None:
         position = stated - back
         if position > 0:
@@ -84,10 +89,10 @@ def end_of(path: Path, container: Any, track: Any, usual_length: float) -> float
             seek(container, track, start_of(track))
         for packet in container.demux():
             stamp = packet.dts if by_order or packet.pts is None else packet.pts
-            if stamp is None or packet.is_discard:
+            if stamp is None or packet.is_discard or packet.stream_index >= len(ticks):
                 continue
-            length = float((packet.duration or 0) * packet.time_base) or usual_length
-            finish = float(stamp * packet.time_base) + length
+            tick = ticks[packet.stream_index]
+            finish = stamp * tick + ((packet.duration or 0) * tick or usual_length)
             file_end = max(finish, file_end or finish)
             if packet.stream_index == track.index:
                 end = max(finish, end or finish)

@@ -7,7 +7,15 @@ import av
 import numpy as np
 
 from fusionzoo.errors import DataError
-from fusionzoo.readers.container import decoded, end_of, open_media, origin_of, seek, start_of
+from fusionzoo.readers.container import (
+    decoded,
+    end_of,
+    explained,
+    open_media,
+    origin_of,
+    seek,
+    start_of,
+)
 from fusionzoo.readers.source import Clock, NoTrack, damaged
 
 # Lossy codecs need some sound before a position to decode it exactly.
@@ -21,7 +29,7 @@ class SoundFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with open_media(path) as container:
+        with explained(), open_media(path) as container:
             if not container.streams.audio:
                 raise NoTrack("it has no sound track.")
             track = container.streams.audio[0]
@@ -44,7 +52,7 @@ class SoundFile:
     def _fill(self, sound: np.ndarray, first: int, seconds: float) -> bool:
         """Decode from `seconds` into `sound`. False if the seek landed too late."""
         seeking = seconds > 1
-        with open_media(self.path) as container:
+        with explained(), open_media(self.path) as container:
             track = container.streams.audio[0]
             if seeking:
                 seek(container, track, self._start + min(seconds, self.clock.duration - PRE_ROLL))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
@@ -13,6 +14,7 @@ from fusionzoo.errors import DataError
 from fusionzoo.readers.container import (
     decoded,
     end_of,
+    explained,
     open_media,
     origin_of,
     picture_track,
@@ -38,7 +40,8 @@ class VideoFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with open_media(path) as container:
+        with explained():
+            container = open_media(path)
             track = picture_track(container)
             if track is None:
                 raise DataError("it has no picture. Give a video, or set the stream's kind.")
@@ -49,6 +52,8 @@ class VideoFile:
             self._period = 1 / float(track.average_rate or track.guessed_rate or 25)
             self._origin, self._start = origin_of(container), start_of(track)
             end = end_of(path, container, track, self._period)
+        # Opening costs as much as ten frames, so a file that rewinds exactly is opened once.
+        self._opened = container if container.format.name.startswith(("mov", "avi")) else None
         self.clock = Clock(self._start - self._origin, max(end - self._start, ROUNDING))
 
     def frames_at(
@@ -101,8 +106,11 @@ class VideoFile:
         yield from self._decode(None)
 
     def _decode(self, position: float | None) -> Any:
-        with open_media(self.path) as container:
+        opened, self._opened = self._opened, None
+        with explained(), opened or open_media(self.path) as container:
             track = picture_track(container)
+            if opened:
+                seek(container, track, min(0.0, self._start))
             codec = track.codec_context
             if codec.width * codec.height >= THREADED_PIXELS:
                 track.thread_type = "AUTO"
@@ -167,12 +175,16 @@ def picture_converter(channels: int, at_most: tuple[int, int]) -> Convert:
             frame,
             min(width, frame.width),
             min(height, frame.height),
-            "rgb24" if channels == 3 else "gray",
+            "gbrp" if channels == 3 else "gray",  # twice as fast as scaling to packed RGB
             interpolation="AREA",
             dst_color_range="JPEG",
             threads=1,
         )
-        pixels = scaled.to_ndarray()
+        planes = [
+            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+            for plane in scaled.planes
+        ]
+        pixels = cv2.merge([planes[2], planes[0], planes[1]]) if channels == 3 else planes[0]
         return np.rot90(pixels, turns) if turns else pixels
 
     return convert
