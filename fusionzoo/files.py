@@ -7,11 +7,18 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 from fusionzoo.errors import OutputError
 
 PathLike = str | os.PathLike[str]
 
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def cache_folder() -> Path:
+    given = os.environ.get("FUSIONZOO_CACHE")
+    return Path(given or platformdirs.user_cache_dir("fusionzoo")).expanduser()
 
 
 def check_destination(path: PathLike, own: Collection[str], marker: str, overwrite: bool) -> None:

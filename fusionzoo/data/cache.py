@@ -5,7 +5,7 @@ can cost a decode but never give a wrong array.
 """
 
 import hashlib
-import io
+import json
 import logging
 import os
 import threading
@@ -16,12 +16,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from fusionzoo.errors import FusionZooError
+from fusionzoo.files import cache_folder
 
 # Raise this whenever a reader or the preparation gives other values than before.
-PREPARATION_VERSION = 1
+PREPARATION_VERSION = 2
 DEFAULT_GIGABYTES = 10.0
 BLOCK_BYTES = 4096
 ABANDONED_SECONDS = 600
@@ -45,8 +45,7 @@ class DiskCache:
             limit = int(float(setting) * 2**30)
         except (ValueError, OverflowError):
             raise FusionZooError(f"FUSIONZOO_CACHE_GB must be a number, not {setting!r}.") from None
-        root = os.environ.get("FUSIONZOO_CACHE") or platformdirs.user_cache_dir("fusionzoo")
-        return cls(Path(root).expanduser() / "prepared", limit) if limit > 0 else None
+        return cls(cache_folder() / "prepared", limit) if limit > 0 else None
 
     def __reduce__(self) -> tuple[type, tuple[Path, int]]:
         return DiskCache, (self.folder, self.limit)
@@ -65,23 +64,20 @@ class DiskCache:
             return None
         with suppress(OSError):
             os.utime(path)
-        header = io.BytesIO(content)
-        np.lib.format.read_magic(header)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(header)
-        return np.ndarray(shape, dtype, content, header.tell())
+        start = content.index(b"\n") + 1
+        shape, dtype = json.loads(content[:start])
+        return np.ndarray(shape, dtype, content, start)
 
     def put(self, key: object, array: np.ndarray) -> None:
         array = np.ascontiguousarray(array)
-        header = io.BytesIO()
-        np.lib.format.write_array_header_1_0(
-            header, np.lib.format.header_data_from_array_1_0(array)
-        )
-        checksum = zlib.crc32(array.data, zlib.crc32(header.getvalue()))
+        # Not the .npy format, whose parser is unsafe beside other threads: see readers/arrays.py.
+        header = json.dumps([array.shape, array.dtype.str]).ljust(127).encode() + b"\n"
+        checksum = zlib.crc32(array.data, zlib.crc32(header))
         draft = self.folder / f"{uuid.uuid4().hex}.draft"
         try:
             if self._reserve(array.nbytes + BLOCK_BYTES):
                 with draft.open("wb") as file:
-                    file.writelines([header.getvalue(), array.data, checksum.to_bytes(4)])
+                    file.writelines([header, array.data, checksum.to_bytes(4)])
                 draft.replace(self._path(key))
         except OSError as error:
             with suppress(OSError):

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from fusionzoo.data.describe import kind_hint
 from fusionzoo.data.manifest_file import has_known_suffix, read_cells
 from fusionzoo.errors import DataError, raise_problems, unknown
 from fusionzoo.files import PathLike
@@ -154,7 +155,7 @@ def _build(
     streams = tuple(
         title
         for title, cells in columns.items()
-        if title not in RESERVED and (title in named or _holds_recordings(cells, folder))
+        if title not in RESERVED and (title in named or _holds_recordings(title, cells, folder))
     )
     if not streams:
         raise DataError(
@@ -258,24 +259,27 @@ def _path(text: str, folder: Path) -> Path:
     return Path(os.path.normpath(os.path.join(folder, os.path.expanduser(text.replace("\\", "/")))))  # noqa: PTH111, PTH118
 
 
-def _holds_recordings(cells: list[Any], folder: Path) -> bool:
+def _holds_recordings(title: str, cells: list[Any], folder: Path) -> bool:
     filled = [cell for cell in cells if not isinstance(cell, str) or cell]
     sniffed = filled[:: max(1, len(filled) // SNIFFED_CELLS)]
-    return bool(sniffed) and 2 * sum(_is_recording(cell, folder) for cell in sniffed) >= len(
-        sniffed
-    )
+    # Under a stream's name, any slash or folder is enough, so that a broken path is an error.
+    named = kind_hint(title) is not None
+    found = sum(_is_recording(cell, folder, named) for cell in sniffed)
+    return bool(sniffed) and 2 * found >= len(sniffed)
 
 
-def _is_recording(cell: Any, folder: Path) -> bool:
+def _is_recording(cell: Any, folder: Path, named: bool) -> bool:
     if not isinstance(cell, str):
         return True
     if "://" in cell or "\0" in cell or "\n" in cell or len(cell) > 1000:
         return False
-    if has_known_suffix(cell):
+    if has_known_suffix(cell) or re.search(r"[/\\].*(\*|\.[a-zA-Z]\w{1,4}$)", cell):
+        return True
+    if named and re.search(r"[^\W\d]\w[/\\]\w", cell):
         return True
     path = _path(cell, folder)
     if os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
-        return any(entry.suffix.lower() in images.SUFFIXES for entry in path.iterdir())
+        return named or any(entry.suffix.lower() in images.SUFFIXES for entry in path.iterdir())
     # A folder that is not there: "frames/clip01", but neither "left/right" nor "1/2/2024".
     like_folder = re.fullmatch(r"(?=.*\d)[^\s]*[^\W\d]{2}[^\s]*[/\\][^\s]+", cell)
     return bool(like_folder) or os.path.isfile(path)  # noqa: PTH113

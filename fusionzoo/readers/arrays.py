@@ -1,6 +1,7 @@
 """Arrays in NumPy and MATLAB files, or in memory."""
 
 import math
+import threading
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ SUFFIXES = {".npy", ".npz", ".mat"}
 RATE_NAMES = {"rate", "fs", "fps", "sr", "sample_rate"}
 # Variables this small describe the recording, such as its frame size.
 METADATA_SIZE = 4
+# NumPy parses headers with `ast`, which fails at random in two threads on early Python 3.11.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ def read_array(path: Path, stream: str) -> StoredArray:
 def read_variables(path: Path) -> dict[str, Any]:
     try:
         if path.suffix.lower() == ".npy":
-            return {"array": numeric(np.load(path, mmap_mode="r", allow_pickle=False))}
+            with _ONE_AT_A_TIME:
+                return {"array": numeric(np.load(path, mmap_mode="r", allow_pickle=False))}
         return _read_npz(path) if path.suffix.lower() == ".npz" else _read_mat(path)
     except DataError:
         raise
@@ -97,7 +101,7 @@ def numeric(values: Any) -> np.ndarray:
 def _read_npz(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         check_size(sum(entry.file_size for entry in archive.infolist()), MAX_ARRAY_BYTES)
-    with np.load(path, allow_pickle=False) as arrays:
+    with _ONE_AT_A_TIME, np.load(path, allow_pickle=False) as arrays:
         return dict(arrays)
 
 

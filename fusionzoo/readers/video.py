@@ -146,7 +146,8 @@ class VideoFile:
             yield from container.demux(track)
             return
         # An MPEG file stamps only some frames, so all are counted. Skipped ones are not decoded.
-        stamp, skipped = track.start_time or 0, []
+        stamp = track.start_time or 0
+        skipped: list[Any] = []
         target = (position or 0) / track.time_base
         for packet in container.demux(track):
             if packet.size:
@@ -171,7 +172,7 @@ def picture_converter(channels: int, at_most: tuple[int, int]) -> Convert:
         check_resolution(frame.width, frame.height)
         turns = round(frame.rotation / 90) % 4
         height, width = at_most[::-1] if turns % 2 else at_most
-        scaled = scaler.reformat(
+        scaled: Any = scaler.reformat(
             frame,
             min(width, frame.width),
             min(height, frame.height),

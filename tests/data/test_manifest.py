@@ -49,6 +49,13 @@ def test_labels_stay_as_typed_and_stay_text_in_a_spreadsheet(tmp_path):
     assert "a.npy,'=1+1\n" in path.read_text()
 
 
+@pytest.mark.parametrize(
+    ("title", "cell"), [("rgb", "frames/a"), ("x", "take1/left"), ("x", "logs/a.xlsx")]
+)
+def test_a_column_of_broken_paths_is_still_a_stream(title, cell):
+    assert read_manifest({"imu": ["a.npy"], title: [cell]}).streams == ("imu", title)
+
+
 def test_ids_default_to_row_numbers_and_blank_splits_to_train():
     rows = read_manifest({"a": ["x.npy"] * 3, "split": ["", "Validation", "TEST"]}).rows
     assert [(row.id, row.split) for row in rows] == [("0", "train"), ("1", "val"), ("2", "test")]
