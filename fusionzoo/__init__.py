@@ -23,7 +23,10 @@ _MODULES = {
     "data.geometry": "homography",
     "data.sequence": "MultimodalSequence",
     "datasets.catalog": "make_manifest",
-    "models": "FusionModel build_gethr",
+    "backbones": "build_backbone list_backbones register_backbone",
+    "models": "FusionModel build_gethr build_c3d build_c3d_latefusion build_c3d_midfusion "
+    "build_c3d_stitch",
+    "evaluation.stitches": "plot_stitches",
     "zoo.catalog": "list_presets",
     "zoo.load": "load",
     "zoo.save": "save",

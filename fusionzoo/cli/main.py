@@ -126,7 +126,11 @@ def check(csv: str, spec: str | None, **options: Any) -> None:
 @main.command()
 @click.argument("csv")
 @click.option("--out", type=Path, metavar="DIR", required=True, help="The preset to write.")
-@click.option("--model", "builder", help="The architecture.  [default: gethr]")
+@click.option(
+    "--model",
+    "builder",
+    help="gethr (the default), c3d_stitch, c3d_midfusion, c3d_latefusion or c3d.",
+)
 @click.option("--from", "source", metavar="MODEL", help="Fine-tune this model.")
 @click.option(
     "--rename",
@@ -135,6 +139,7 @@ def check(csv: str, spec: str | None, **options: Any) -> None:
     callback=_parse_pairs,
     help="With --from: pair one of its streams with a column.",
 )
+@click.option("--backbone", help="A name from fz.list_backbones(), with its pretrained weights.")
 @click.option("--recipe", help="default or paper.")
 @click.option("--epochs", type=click.IntRange(1), help="By default, what suits the data's size.")
 @click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True)

@@ -19,6 +19,7 @@ def train_model(
     *,
     builder: str | None,
     recipe: str | None,
+    backbone: str | None,
     rename: dict[str, str],
     streams: str | None,
     kinds: dict[str, str],
@@ -34,11 +35,11 @@ def train_model(
             raise SpecError("--rename pairs a trained model's streams with yours. Add --from.")
         build = builder_named(builder or "gethr").build
         data = fz.MultimodalSequence(manifest, overrides, streams=streams, kinds=kinds, seed=seed)
-        model = build(data.spec, recipe=recipe or "default")
+        model = build(data.spec, recipe=recipe or "default", backbone=backbone)
     else:
-        if builder or recipe:
+        if builder or recipe or backbone:
             raise SpecError(
-                "--from brings its own model and recipe. Leave out --model and --recipe."
+                "--from brings its own model. Leave out --model, --recipe and --backbone."
             )
         model = fz.load(source, rename=rename)
         if overrides or kinds:

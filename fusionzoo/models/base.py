@@ -16,6 +16,7 @@ from fusionzoo.spec import Spec
 
 FORMAT_VERSION = 1
 COMBINATION = "Combination"
+POLICIES = ("separate", "joint", "separate_then_joint")
 
 
 @dataclass
@@ -73,6 +74,8 @@ class FusionModel(keras.Model):
     ) -> None:
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
         self.blueprint = blueprint
+        # Whether the loss is on the combined answer, and not on each component.
+        self.trains_jointly = blueprint.options.get("policy") == "joint"
 
     @classmethod
     def combining(
@@ -84,7 +87,9 @@ class FusionModel(keras.Model):
         options: dict[str, Any],
     ) -> "FusionModel":
         """The compiled model that combines `components`, each `[scores, mask]`."""
-        combination = Combination(options["pooling"], spec.task == "multi", name=COMBINATION)
+        combination = Combination(
+            options.get("pooling", "linear"), spec.task == "multi", name=COMBINATION
+        )
         blueprint = Blueprint(builder, spec, options, list(components))
         model = cls(inputs, combination(list(components.values())), blueprint, name=builder)
         model.recipe.compile(model)
@@ -122,9 +127,11 @@ class FusionModel(keras.Model):
         training: bool = True,
     ) -> Tensor:
         """The compiled loss, averaged over the components and each one's present steps."""
-        components = Combination.inputs_behind(y_pred) or self._components(x, training)
+        components = Combination.inputs_behind(y_pred)
+        if self.trains_jointly:
+            return super().compute_loss(x, y, y_pred, sample_weight, training)
         losses = []
-        for scores, mask in components:
+        for scores, mask in components or self._components(x, training):
             steps = ops.shape(scores)[1]
             weights = ops.cast(mask, "float32")
             weights = weights / ops.maximum(ops.mean(weights, 1, keepdims=True), 1e-9)

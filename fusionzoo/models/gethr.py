@@ -1,4 +1,4 @@
-"""GeThR-Net (Gandhi, Sharma, Biswas and Deshmukh, 2016)."""
+"""GeThR-Net: a generalized temporally hybrid recurrent network for multimodal fusion."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,14 +6,16 @@ from typing import Any
 import keras
 
 from fusionzoo import layers
+from fusionzoo.backbones import backbone_named
 from fusionzoo.errors import SpecError, unknown
 from fusionzoo.layers.base import Tensor
 from fusionzoo.models.base import FusionModel, classifier, stream_inputs
 from fusionzoo.models.registry import register_builder
-from fusionzoo.models.stems import Stem
+from fusionzoo.models.stems import Stem, frame_features
+from fusionzoo.models.towers import Weights
 from fusionzoo.recipes import gethr as recipes
 from fusionzoo.spec import Spec, select_names, stream_name
-from fusionzoo.streams import Series, Skeleton, Stream, whole
+from fusionzoo.streams import Features, Frames, Series, Skeleton, Stream, whole
 
 # Stream names are lower case, so a capital keeps shared layers apart from theirs.
 HYBRID = "Hybrid"
@@ -33,6 +35,8 @@ def build_gethr(
     dropout: float | None = None,
     stream_dropout: float | None = None,
     pooling: str | None = None,
+    backbone: str | None = None,
+    weights: Weights = "default",
 ) -> FusionModel:
     """A compiled GeThR-Net: a temporally hybrid LSTM, and a classifier for each stream.
 
@@ -49,11 +53,18 @@ def build_gethr(
         lstm_steps: The convolutions halve a clip while it keeps this many steps. 0 keeps all.
         stream_dropout: How often training hides a stream from the fusion layer.
         pooling: `"linear"` or `"geometric"`: how the components' scores are averaged.
+        backbone: A frozen network for each frame of video, depth and flow, in place of the small
+            one that is trained from scratch. See `fz.list_backbones()`.
+        weights: The backbone's: `"default"`, a checkpoint's name or path, or None.
     """
     given = {key: value for key, value in locals().items() if key != "spec" and value is not None}
     inputs = stream_inputs(spec)
     options = _resolve(spec, given)
     has_stems = options["stem_filters"] > 0
+    entry = backbone_named(backbone, per="frame") if backbone else None
+    state = entry.read(weights)[0] if entry else None
+    # A preset holds the backbone's weights themselves, so it never needs the checkpoint again.
+    options["weights"] = None
 
     def dropped(values: Tensor, name: str) -> Tensor:
         return keras.layers.Dropout(options["dropout"], name=f"{name}-dropout")(values)
@@ -66,6 +77,10 @@ def build_gethr(
 
     shares, stream_scores = [], {}
     for name, stream in spec.streams.items():
+        raw = inputs[name]
+        if entry and isinstance(stream, Frames):
+            raw = frame_features(name, stream, raw, entry, state)
+            stream = Features(raw.shape[-1], multiple=stream.multiple)
         if has_stems:
             stride = stream.multiple * _shortening(spec, options["lstm_steps"])
             stem = Stem(
@@ -76,9 +91,9 @@ def build_gethr(
                 options["dropout"],
                 causal=not spec.steps,
             )
-            hidden, mask = stem(inputs[name])
+            hidden, mask = stem(raw)
         else:
-            hidden, mask = _step_features(name, stream, inputs[name])
+            hidden, mask = _step_features(name, stream, raw)
         # The non-temporal component. The paper's classifies each step on its own.
         stream_scores[name] = scores([hidden, mask], "mean+max" if has_stems else None, name)
 
@@ -113,7 +128,7 @@ def _step_features(name: str, stream: Stream, raw: Tensor) -> list[Tensor]:
     if not isinstance(stream, Series):
         raise SpecError(
             f"without stems, GeThR-Net takes features, signals and skeletons, but {name} is "
-            f"{stream.kind}. Use the default recipe, or give its features."
+            f"{stream.kind}. Use the default recipe or a backbone, or give its features."
         )
     mask = layers.Presence(name=f"{name}-presence")(raw)
     if isinstance(stream, Skeleton):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import keras
 
 from fusionzoo import layers
+from fusionzoo.backbones.checkpoints import State
+from fusionzoo.backbones.registry import Backbone
 from fusionzoo.layers.base import Tensor
 from fusionzoo.streams import Audio, Depth, Features, Frames, Skeleton, Stream
 
@@ -73,6 +75,24 @@ class Stem:
         values = keras.layers.Dropout(self.dropout, name=f"{name}-frame-dropout")(values)
         values = keras.layers.Dense(self.filters, use_bias=False, name=f"{name}-project")(values)
         return [keras.layers.Concatenate(name=f"{name}-with-levels")([values, levels]), mask]
+
+
+def frame_features(
+    name: str, stream: Frames, raw: Tensor, entry: Backbone, state: State | None
+) -> Tensor:
+    """A frozen backbone's features of each frame, with NaN at missing steps."""
+    mask = layers.Presence(name=f"{name}-frame-presence")(raw)
+    pictures = layers.BackboneInput(stream.kind, **vars(entry.preprocessing), name=f"{name}-input")(
+        [raw, mask]
+    )
+    network = entry.build(stream.shape, state)
+    if len(network.output.shape) > 2:
+        network = keras.Model(
+            network.input, keras.layers.GlobalAveragePooling2D(name="average")(network.output)
+        )
+    each = layers.EachFrame(network, name=f"{name}-backbone")
+    each.trainable = False
+    return each([pictures, mask])
 
 
 def _strides(total: int) -> list[int]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 
+from fusionzoo.recipes.optimizers import TwoRateAdamW
 from fusionzoo.recipes.training import Training, warm_cosine
 from fusionzoo.spec import Spec
 
@@ -27,7 +28,10 @@ TRAINING = {
         label_smoothing=0.1,
     ),
     "paper": Training(
-        optimizer=keras.optimizers.Adam,
+        # The non-temporal classifiers start at 0.01, as fc8 does in section 4.2.
+        optimizer=lambda rate: TwoRateAdamW(
+            rate, weight_decay=0.0, faster="(?<!Hybrid)-scores/", factor=50.0
+        ),
         rate=2e-4,
         fine_tuning_rate=2e-4,
         schedule=_paper_schedule,

@@ -29,6 +29,8 @@ class Training:
     epochs: tuple[int, int]
     label_smoothing: float = 0.0
     augment: bool = True
+    batch_size: int | None = None
+    weighs_components: bool = True
 
     def epochs_for(self, batches: int) -> int:
         return min(max(round(self.updates / batches), self.epochs[0]), self.epochs[1])

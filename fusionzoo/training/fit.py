@@ -3,8 +3,11 @@
 import copy
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
+
+import keras
 
 from fusionzoo.data import splits
 from fusionzoo.data.labels import names_in
@@ -17,8 +20,8 @@ from fusionzoo.training.callbacks import Progress, Schedule
 from fusionzoo.training.combination import fit_combination
 
 HELD_OUT = 0.25
-# The share of the epochs that is spent, in addition, before the combination weights are fitted.
-FIRST_STAGE = 0.25
+# The length of a stage before or after the main one, as a share of it.
+SHORT_STAGE = 0.25
 # Fewer held-out samples than this could not move the weights from uniform.
 FEWEST_HELD_OUT = 10
 
@@ -64,6 +67,7 @@ def fit(
         raise DataError(
             "validation data sets the combination weights, so it must have no test rows."
         )
+    data.batch_size = model.recipe.batch_size or data.batch_size
     missing = data.preload()
     _check_coverage(data, missing)
     epochs = model.recipe.epochs_for(len(data)) if epochs is None else whole("epochs", epochs)
@@ -90,19 +94,22 @@ def fit(
 
     if not model.optimizer.built:  # or TensorFlow traces the training step twice
         model.optimizer.build(model.trainable_variables)
-    accuracies = None
-    if held is None:
-        kept, out = splits.hold_out(data.rows, "subject", HELD_OUT, data.seed)
-        if len(out) >= FEWEST_HELD_OUT and len(model.blueprint.components) > 1:
-            run(kept, "Weighing components", math.ceil(FIRST_STAGE * epochs))
-            accuracies = fit_combination(model, data.with_rows(out, training=False))
-        history = run(data.rows, "Training", epochs, callbacks=callbacks)
-    else:
+    accuracies, extras = None, {"callbacks": callbacks}
+    weighs = model.recipe.weighs_components and len(model.blueprint.components) > 1
+    if held is not None:
         held = held.with_rows(held.rows, training=False)
         held.preload()
-        history = run(
-            data.rows, "Training", epochs, callbacks=callbacks, validation_data=held.to_dataset()
-        )
+        extras["validation_data"] = held.to_dataset()
+    elif weighs:
+        kept, out = splits.hold_out(data.rows, "subject", HELD_OUT, data.seed)
+        if len(out) >= FEWEST_HELD_OUT:
+            run(kept, "Weighing components", math.ceil(SHORT_STAGE * epochs))
+            accuracies = fit_combination(model, data.with_rows(out, training=False))
+    history = run(data.rows, "Training", epochs, **extras)
+    if model.blueprint.options.get("policy") == "separate_then_joint":
+        with _jointly(model):
+            history = run(data.rows, "Training jointly", math.ceil(SHORT_STAGE * epochs), **extras)
+    if held is not None and weighs:
         accuracies = fit_combination(model, held)
 
     # The spec is the same but for the names of table columns, which the model now knows.
@@ -115,6 +122,22 @@ def fit(
         "held_out_accuracy": accuracies,
     }
     return history
+
+
+@contextmanager
+def _jointly(model: FusionModel) -> Iterator[None]:
+    """Fine-tune on the loss of the combined answer."""
+    rate, recipe = model.optimizer.learning_rate, model.recipe
+    compiled = float(rate.numpy())
+    try:
+        if isinstance(rate, keras.Variable):
+            rate.assign(min(compiled, recipe.fine_tuning_rate))
+        model.trains_jointly, model.train_function, model.test_function = True, None, None
+        yield
+    finally:
+        if isinstance(rate, keras.Variable):
+            rate.assign(compiled)
+        model.trains_jointly, model.train_function, model.test_function = False, None, None
 
 
 def _for_model(data: Data, model: FusionModel, seed: int | None) -> MultimodalSequence:

@@ -11,9 +11,15 @@ PROBE_STEPS = 8
 
 def named_weights(model: Any) -> dict[str, Any]:
     """Variables as `layer/weight`. Builders name every layer, so these names are stable."""
-    return {
-        f"{layer.name}/{weight.name}": weight for layer in model.layers for weight in layer.weights
-    }
+    named = {}
+    for layer in model.layers:
+        inner = getattr(layer, "model", layer)
+        own = named_weights(inner) if hasattr(inner, "layers") else {}
+        # A user's backbone may hold layers with several weights of one name.
+        for index, weight in enumerate([] if own else layer.weights):
+            own[weight.name if weight.name not in own else f"{weight.name}{index}"] = weight
+        named.update({f"{layer.name}/{name}": weight for name, weight in own.items()})
+    return named
 
 
 def probe_inputs(spec: Spec, count: int = 1, steps: int = PROBE_STEPS) -> dict[str, np.ndarray]:

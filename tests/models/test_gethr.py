@@ -74,6 +74,13 @@ def test_the_paper_recipe_has_the_settings_of_section_4_4(streams, sizes):
     assert np.allclose(rates, [2e-4] * 5 + [1.8e-4, 1.62e-4])
 
 
+def test_the_papers_classifiers_learn_faster_than_its_lstms():
+    model = fz.build_gethr(fz.Spec({"imu": fz.Signal(3)}, 3, 4), recipe="paper", units=4)
+    biases = [model.get_layer(name).bias for name in ("imu-scores", "Hybrid-scores")]
+    model.optimizer.apply([np.ones(3, "f4")] * 2, biases)
+    assert np.allclose([bias.numpy()[0] for bias in biases], [-0.01, -0.0002], rtol=1e-3)
+
+
 def test_data_for_other_classes_is_refused():
     spec = fz.Spec({"imu": fz.Signal(3)}, ["a", "b"], 4)
     model = fz.build_gethr(spec.replace(classes=["b", "a"]), **SMALL)

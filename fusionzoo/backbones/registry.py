@@ -1,0 +1,214 @@
+"""The one registry of backbones, which every builder reads."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from fusionzoo.backbones.checkpoints import Checkpoint, State, assign, load_state, read_state
+from fusionzoo.errors import SpecError, unknown
+from fusionzoo.layers.base import Tensor
+
+# `make(input, width, top)` gives the features, or with `top` the checkpoint's own class scores.
+Make = Callable[[Tensor, float, bool], Tensor]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Pixels from 0 to 255 become (x - mean) / std, after the swap to BGR if there is one."""
+
+    mean: tuple[float, ...] = (123.675, 116.28, 103.53)
+    std: tuple[float, ...] = (58.395, 57.12, 57.375)
+    bgr: bool = False
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """`shape` is the usual input: (height, width, 3) a frame, or (frames, ...) a clip.
+
+    `stages` names the layers at which the network may be cut, the last being its output. With no
+    `preprocessing`, the network takes the default recipe's normalised pictures and their motion.
+    `translate` renames a checkpoint's keys, and says if it was trained on another preprocessing.
+    """
+
+    name: str
+    make: Make
+    shape: tuple[int, ...]
+    stages: tuple[str, ...]
+    preprocessing: Preprocessing | None = field(default_factory=Preprocessing)
+    checkpoint: Checkpoint | None = None
+    translate: Callable[[State], tuple[State, Preprocessing | None]] = lambda state: (state, None)
+    trained: keras.Model | None = None
+
+    @property
+    def per(self) -> str:
+        return "clip" if len(self.shape) == 4 else "frame"
+
+    def read(
+        self, weights: str | os.PathLike[str] | None
+    ) -> tuple[State | None, Preprocessing | None]:
+        """The checkpoint that `weights` names, if any, and the preprocessing that goes with it."""
+        if weights is None or (weights == "default" and self.checkpoint is None):
+            return None, self.preprocessing
+        if self.checkpoint and weights in ("default", self.checkpoint.name):
+            path = self.checkpoint.fetch()
+        elif Path(weights).suffix:
+            path = Path(weights).expanduser()
+        else:
+            names = [self.checkpoint.name] if self.checkpoint else []
+            raise SpecError(
+                unknown(f"weights for {self.name}:", weights, [*names, "a file's path", "None"])
+            )
+        state, preprocessing = self.translate(read_state(path))
+        return state, preprocessing or self.preprocessing
+
+    def build(
+        self, shape: Sequence[int], state: State | None, width: float = 1.0, top: bool = False
+    ) -> keras.Model:
+        inputs = keras.Input(tuple(shape), name="pictures")
+        if self.trained is not None:
+            return _copy(self.trained, inputs)
+        model = keras.Model(inputs, self.make(inputs, width, top), name=self.name)
+        if state is not None:
+            load_state(model, state)
+        return model
+
+
+BACKBONES: dict[str, Backbone] = {}
+
+
+def built_in(name: str, **facts: Any) -> Callable[[Make], Make]:
+    def register(make: Make) -> Make:
+        BACKBONES[name] = Backbone(name, make, **facts)
+        return make
+
+    return register
+
+
+def backbone_named(name: str, per: str | None = None) -> Backbone:
+    fitting = [key for key, entry in BACKBONES.items() if per in (None, entry.per)]
+    if name not in fitting:
+        what = f"backbone for each {per}:" if per else "backbone"
+        raise SpecError(
+            unknown(what, name, fitting) + " Your own needs fz.register_backbone first."
+        )
+    return BACKBONES[name]
+
+
+def list_backbones() -> list[dict[str, Any]]:
+    """Every registered backbone, with its stages and its weights' source, hash and licence."""
+    return [
+        {
+            "name": name,
+            "per": entry.per,
+            "shape": list(entry.shape),
+            "stages": list(entry.stages),
+            "weights": entry.checkpoint and vars(entry.checkpoint).copy(),
+        }
+        for name, entry in BACKBONES.items()
+    ]
+
+
+def build_backbone(
+    name: str,
+    shape: Sequence[int] | None = None,
+    *,
+    weights: str | os.PathLike[str] | None = "default",
+    width: float = 1.0,
+    top: bool = False,
+) -> keras.Model:
+    """A backbone on its own, for pixels from 0 to 255 in RGB order.
+
+        fz.build_backbone("resnet18", top=True)(photographs)  # ImageNet logits
+
+    With other than three channels in `shape`, such as a spectrogram's one, the first convolution
+    is adapted, and the input is taken to be on the same scale.
+    """
+    entry = backbone_named(name)
+    shape = tuple(shape or entry.shape)
+    state, preprocessing = entry.read(weights)
+    values = inputs = keras.Input(shape)
+    if preprocessing is not None:
+        mean, std = preprocessing.mean, preprocessing.std
+        if shape[-1] != 3:
+            mean, std = (sum(mean) / 3,), (sum(std) / 3,)
+        elif preprocessing.bgr:
+            values = keras.ops.flip(values, -1)
+        values = keras.layers.Rescaling(
+            [1 / s for s in std], [-m / s for m, s in zip(mean, std, strict=True)]
+        )(values)
+    return keras.Model(inputs, entry.build(shape, state, width, top)(values))
+
+
+def register_backbone(
+    name: str,
+    model: keras.Model,
+    *,
+    stages: Sequence[str] | None = None,
+    mean: float | Sequence[float] = 0.0,
+    std: float | Sequence[float] = 255.0,
+    bgr: bool = False,
+) -> None:
+    """Make your own Functional or Sequential model available as `backbone=name`.
+
+        fz.register_backbone("mine", model, stages=["pool1", "pool2"])
+
+    Its input is one frame (height, width, channels) or one clip (frames, height, width, channels).
+    Each stream gets a copy with its weights, and pixels from 0 to 255 as (x - mean) / std.
+    `stages` names the layers after which streams may be fused, by default its pooling layers.
+    """
+    if name in BACKBONES and BACKBONES[name].trained is None:
+        raise SpecError(f"{name!r} is a built-in backbone. Choose another name.")
+    inputs = getattr(model, "inputs", None) if getattr(model, "built", False) else None
+    if (
+        not inputs
+        or len(inputs) != 1
+        or len(model.outputs) != 1
+        or len(inputs[0].shape) not in (4, 5)
+    ):
+        raise SpecError(
+            "a backbone is a Keras model with one output, and one keras.Input of shape "
+            "(height, width, channels) or (frames, height, width, channels)."
+        )
+    layers = [layer.name for layer in model.layers]
+    if stages is None:
+        stages = [layer.name for layer in model.layers if "Pooling" in type(layer).__name__]
+    for stage in stages:
+        if stage not in layers:
+            raise SpecError(unknown("layer", stage, layers))
+    ordered = tuple(layer for layer in layers if layer in stages or layer == layers[-1])
+    scales = (
+        tuple(map(float, v)) if isinstance(v, Sequence) else (float(v),) * 3 for v in (mean, std)
+    )
+    preprocessing = Preprocessing(next(scales), next(scales), bgr)
+    BACKBONES[name] = Backbone(
+        name,
+        lambda x, *_: model(x),
+        tuple(inputs[0].shape[1:]),
+        ordered,
+        preprocessing,
+        trained=model,
+    )
+
+
+def _copy(model: keras.Model, inputs: Tensor) -> keras.Model:
+    def fresh(layer: Any) -> Any:
+        return type(layer).from_config(layer.get_config())
+
+    def replay(layer: Any, *arguments: Any, **options: Any) -> Any:
+        return layer(*arguments, **options)
+
+    graph = keras.Model(model.inputs[0], model.outputs[0])
+    copy = keras.models.clone_model(graph, inputs, fresh, replay)
+    for index, (weight, source) in enumerate(zip(copy.weights, graph.weights, strict=True)):
+        assign(weight, source.numpy(), adapt=index == 0, name=source.path)
+    return copy
+
+
+def cut(model: keras.Model, stages: Sequence[str]) -> dict[str, tuple[Tensor, Tensor]]:
+    """Each stage's first and last tensors."""
+    ends = [model.get_layer(stage).output for stage in stages]
+    return dict(zip(stages, zip([model.input, *ends], ends, strict=False), strict=True))

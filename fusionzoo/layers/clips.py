@@ -1,0 +1,161 @@
+"""Layers between a stream of frames and a backbone."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from fusionzoo.layers.base import Layer, Tensor, known_mean, register, spread, step_mean
+
+# The region's half side, in standard deviations of the motion, and its least share of the frame.
+REACH, SMALLEST_HALF = 2.4, 0.15
+SHIFT_SPREAD, ZOOM_SPREAD = 0.12, 0.15
+# The spread of a photograph's pixels, and the flow in pixels that counts as much.
+PIXEL_SPREAD, FLOW_SPREAD = 58.0, 4.0
+
+
+@register
+class MotionCrop(Layer):
+    """From `[frames, mask]`: the square around each clip's motion, scaled to `size`.
+
+    The square is centred on where pixels vary over time, and sized by how widely they do. A still
+    clip keeps its whole frame. Training shifts and zooms it at random. Since each stream finds its
+    own square, cameras that see one scene are roughly registered too.
+    """
+
+    def __init__(self, size: int, depth: bool = False, **kwargs: Any) -> None:
+        super().__init__({"size": size, "depth": depth}, **{**kwargs, "dtype": "float32"})
+        self.seed_generator = keras.random.SeedGenerator()
+
+    def call(self, inputs: list[Tensor], training: bool = False) -> Tensor:
+        frames, mask = inputs
+        height, width, planes = frames.shape[2:]
+        coarse = ops.mean(ops.nan_to_num(ops.cast(frames[:, :, ::2, ::2], "float32")), -1)
+        change = step_mean(ops.abs(coarse - step_mean(coarse, mask)), mask)[:, 0, ..., None]
+        # Blurring weakens flicker along edges, and the threshold drops noise.
+        change = ops.average_pool(change, 3, 1, "same", data_format="channels_last")[..., 0]
+        energy = ops.square(ops.relu(change - 2 * ops.mean(change, (1, 2), keepdims=True))) + 1e-9
+        energy = energy / ops.sum(energy, (1, 2), keepdims=True)
+
+        centres, spreads = [], []
+        for profile, side in ((ops.sum(energy, 2), height), (ops.sum(energy, 1), width)):
+            places = np.arange(0, side, 2, dtype=np.float32)
+            centres.append(ops.sum(profile * places, 1, keepdims=True))
+            spreads.append(ops.sum(profile * ops.square(places - centres[-1]), 1, keepdims=True))
+        longest = max(height, width)
+        half = ops.clip(
+            REACH * ops.sqrt(ops.maximum(*spreads)), SMALLEST_HALF * longest, longest / 2
+        )
+        if training:
+            draws = keras.random.normal((3, ops.shape(half)[0], 1), seed=self.seed_generator)
+            centres = [
+                centre + SHIFT_SPREAD * half * draws[axis] for axis, centre in enumerate(centres)
+            ]
+            half = half * ops.exp(ZOOM_SPREAD * draws[2])
+
+        rows, columns = (
+            self._sampler(centre, half, side)
+            for centre, side in zip(centres, (height, width), strict=True)
+        )
+        values = ops.nan_to_num(ops.cast(frames, "float32"))
+        values = ops.matmul(
+            rows[:, None], ops.reshape(values, (-1, frames.shape[1], height, width * planes))
+        )
+        # The same weights for each plane, as one matrix, so that nothing is transposed.
+        columns = (
+            ops.transpose(columns, (0, 2, 1))[:, :, None, :, None]
+            * np.eye(planes, dtype=np.float32)[:, None]
+        )
+        columns = ops.reshape(columns, (-1, width * planes, self.size * planes))
+        values = ops.matmul(
+            ops.reshape(values, (-1, frames.shape[1] * self.size, width * planes)), columns
+        )
+        return ops.reshape(values, (-1, frames.shape[1], self.size, self.size, planes))
+
+    def _sampler(self, centre: Tensor, half: Tensor, side: int) -> Tensor:
+        """(batch, size, side) weights that resample one axis."""
+        offsets = (np.arange(self.size, dtype=np.float32) + 0.5) * 2 / self.size - 1
+        places = ops.clip(centre + half * offsets, 0, side - 1)[..., None]
+        if self.depth:  # nearest, so that "no reading" is never blended in
+            places, reach = ops.round(places), 1.0
+        else:
+            reach = ops.maximum(2 * half / self.size, 1.0)[..., None]
+        weights = ops.relu(1 - ops.abs(places - np.arange(side, dtype=np.float32)) / reach)
+        return weights / ops.sum(weights, -1, keepdims=True)
+
+    def compute_output_spec(self, inputs: list[Tensor], training: bool = False) -> Tensor:
+        shape = inputs[0].shape
+        return keras.KerasTensor((*shape[:2], self.size, self.size, shape[-1]), "float32")
+
+
+@register
+class BackboneInput(Layer):
+    """From `[frames, mask]`: a stream on the scale that a backbone was trained on.
+
+    RGB becomes (x - mean) / std, in BGR order if `bgr`. Depth, standardised over each clip's
+    readings, and flow get the spread of such a picture. Missing steps become zeros.
+    """
+
+    def __init__(
+        self, kind: str, mean: list[float], std: list[float], bgr: bool = False, **kwargs: Any
+    ) -> None:
+        settings = {"kind": kind, "mean": tuple(mean), "std": tuple(std), "bgr": bgr}
+        super().__init__(settings, **{**kwargs, "dtype": "float32"})
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        frames, mask = ops.cast(inputs[0], "float32"), inputs[1]
+        mean, std = np.array(self.mean, np.float32), np.array(self.std, np.float32)
+        if self.kind == "video" and frames.shape[-1] == 3:
+            values = ((ops.flip(frames, -1) if self.bgr else frames) - mean) / std
+        elif self.kind == "video":
+            values = (frames - mean.mean()) / std.mean()
+        elif self.kind == "flow":
+            values = ops.nan_to_num(frames) * (PIXEL_SPREAD / FLOW_SPREAD / std.mean())
+        else:
+            known = frames > 1 if self.kind == "depth" else ops.isfinite(frames)
+            axes = (2, 3, 4) if frames.shape[1] is None else (1, 2, 3, 4)
+            centred = frames - known_mean(frames, known, axes)
+            scaled = centred * ops.rsqrt(known_mean(ops.square(centred), known, axes) + 1e-6)
+            # No reading looks like a far wall.
+            values = ops.where(known, ops.clip(scaled, -2, 2), 2.5 if self.kind == "depth" else 0.0)
+            values = values * (PIXEL_SPREAD / std.mean())
+        return values * spread(mask, values)
+
+
+@register
+class AsOneStep(Layer):
+    """From `[values (batch, width), *masks]`: one step, present if any mask has a step."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__({}, **kwargs)
+
+    def call(self, inputs: list[Tensor]) -> list[Tensor]:
+        return [inputs[0][:, None], ops.any(ops.concatenate(inputs[1:], 1), 1, keepdims=True)]
+
+
+@register
+class EachFrame(Layer):
+    """Runs a model of single pictures on `[frames, mask]`, as one batch. Missing steps give NaN."""
+
+    def __init__(self, model: Any, **kwargs: Any) -> None:
+        super().__init__({}, **kwargs)
+        self.model = (
+            keras.saving.deserialize_keras_object(model) if isinstance(model, dict) else model
+        )
+
+    def build(self, shapes: list[tuple[int, ...]]) -> None:
+        pass  # the model is built already
+
+    def call(self, inputs: list[Tensor], training: bool = False) -> Tensor:
+        frames, mask = inputs
+        flat = ops.reshape(frames, (-1, *frames.shape[2:]))
+        flat = self.model(flat, training=training and self.trainable)
+        features = ops.reshape(flat, (-1, ops.shape(frames)[1], flat.shape[-1]))
+        return ops.where(mask[..., None], features, float("nan"))
+
+    def compute_output_shape(self, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
+        return (*shapes[0][:2], self.model.output.shape[-1])
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "model": keras.saving.serialize_keras_object(self.model)}
