@@ -75,7 +75,8 @@ def adapt(
         log.warning(
             "These layers are new and need training: %s. The rest were kept.", ", ".join(rebuilt)
         )
-    model.recipe.compile(model, fine_tuning=True)
+    # New layers need the full rate: at the lower one, pretraining gained half as much.
+    model.recipe.compile(model, fine_tuning=not rebuilt)
     return model
 
 

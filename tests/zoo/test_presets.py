@@ -68,7 +68,7 @@ def test_the_utd_preset_recognises_its_training_subjects_real_files(real_data):
 def test_new_classes_replace_the_heads_and_nothing_else(model):
     old = named_weights(model)
     new = fz.load(PRESET, classes=["x", "y", "z"])
-    assert new.compiled
+    assert float(new.optimizer.learning_rate) > float(model.optimizer.learning_rate)
     for name, weight in named_weights(new).items():
         if not name.startswith("Combination"):
             assert np.array_equal(weight, old[name]) != ("-scores" in name), name
