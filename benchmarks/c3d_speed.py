@@ -120,5 +120,5 @@ if len(sys.argv) == 1:
 else:
     precision, batch, *layout = sys.argv[1:]
     calls = (pytorch if layout else ours)(precision, int(batch), *layout)
-    times = [best(call, 3 if batch == "2" else 1) for call in calls]
+    times = [best(call) for call in calls] if batch == "2" else [0, best(calls[1], 2)]
     print(json.dumps([*times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20]))

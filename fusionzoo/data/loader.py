@@ -81,7 +81,8 @@ def progress(items: Iterable[Item], total: int, what: str, unit: str) -> Iterabl
 def _in_parallel(work: Callable[[Any], Item], jobs: Sequence[Any]) -> Iterator[Item]:
     """Results in order, with only a few jobs running ahead, so that memory stays bounded."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, MAX_THREADS, len(jobs))
+    # Twice the cores, so that none idles while a thread waits for the interpreter or the disk.
+    threads = min(2 * (cores or 1), MAX_THREADS, len(jobs))
     if threads <= 1:
         yield from map(work, jobs)
         return

@@ -138,7 +138,7 @@ class Towers:
         self._start_from_singles(model)
         if self.source:
             model.blueprint.notes["source"] = self.source
-        if self.source or self.singles:
+        if self.source or self.singles.keys() == self.spec.streams.keys():
             model.recipe.compile(model, fine_tuning=True)
         return model
 
