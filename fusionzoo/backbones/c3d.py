@@ -35,6 +35,7 @@ def _translate(state: State) -> tuple[State, Preprocessing]:
     stages=("pool1", "pool2", "pool3", "pool4", "pool5", "fc6", "fc7"),
     checkpoint=SPORTS_1M,
     translate=_translate,
+    recomputed=("pool1",),
 )
 def c3d(x: Tensor, width: float, top: bool) -> Tensor:
     for block, (filters, letters) in enumerate(BLOCKS, 1):

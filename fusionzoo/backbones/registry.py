@@ -41,6 +41,7 @@ class Backbone:
     preprocessing: Preprocessing | None = field(default_factory=Preprocessing)
     checkpoint: Checkpoint | None = None
     translate: Callable[[State], tuple[State, Preprocessing | None]] = lambda state: (state, None)
+    recomputed: tuple[str, ...] = ()  # stages that are cheap to run, but have large maps
     trained: keras.Model | None = None
 
     @property

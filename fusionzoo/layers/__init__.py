@@ -3,7 +3,7 @@
 Stored models are made of these layers: a change to what one computes needs a new option.
 """
 
-from fusionzoo.layers.clips import AsOneStep, BackboneInput, EachFrame, MotionCrop
+from fusionzoo.layers.clips import AsOneStep, BackboneInput, EachFrame, MotionCrop, Recomputed
 from fusionzoo.layers.combination import Combination
 from fusionzoo.layers.convolution import FlattenSteps, FrameConv, StackSteps, TimeConv
 from fusionzoo.layers.features import FrameFeatures, LogMel, Pose, Presence, WithVelocity
@@ -29,6 +29,7 @@ __all__ = [
     "MotionCrop",
     "Pose",
     "Presence",
+    "Recomputed",
     "StackSteps",
     "Standardize",
     "SumStreams",

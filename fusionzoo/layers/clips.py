@@ -134,18 +134,22 @@ class AsOneStep(Layer):
         return [inputs[0][:, None], ops.any(ops.concatenate(inputs[1:], 1), 1, keepdims=True)]
 
 
-@register
-class EachFrame(Layer):
-    """Runs a model of single pictures on `[frames, mask]`, as one batch. Missing steps give NaN."""
-
+class _AroundModel(Layer):
     def __init__(self, model: Any, **kwargs: Any) -> None:
         super().__init__({}, **kwargs)
-        self.model = (
-            keras.saving.deserialize_keras_object(model) if isinstance(model, dict) else model
-        )
+        is_config = isinstance(model, dict)
+        self.model = keras.saving.deserialize_keras_object(model) if is_config else model
 
-    def build(self, shapes: list[tuple[int, ...]]) -> None:
+    def build(self, shapes: Any) -> None:
         pass  # the model is built already
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "model": keras.saving.serialize_keras_object(self.model)}
+
+
+@register
+class EachFrame(_AroundModel):
+    """Runs a model of pictures on `[frames, mask]`, as one batch. Missing steps give NaN."""
 
     def call(self, inputs: list[Tensor], training: bool = False) -> Tensor:
         frames, mask = inputs
@@ -157,5 +161,13 @@ class EachFrame(Layer):
     def compute_output_shape(self, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
         return (*shapes[0][:2], self.model.output.shape[-1])
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "model": keras.saving.serialize_keras_object(self.model)}
+
+@register
+class Recomputed(_AroundModel):
+    """Runs a stateless model again for its gradient, in place of keeping its maps in memory."""
+
+    def call(self, values: Tensor, training: bool = False) -> Tensor:
+        return (keras.remat(lambda given: self.model(given)) if training else self.model)(values)
+
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (shape[0], *self.model.output.shape[1:])

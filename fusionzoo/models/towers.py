@@ -105,7 +105,10 @@ class Towers:
 
     def stage(self, stream: str, stage: str, owner: str | None = None) -> keras.Model:
         """One stage of a stream's tower. It may be made once."""
-        return keras.Model(*self._stages[stream][stage], name=f"{owner or stream}-{stage}")
+        model = keras.Model(*self._stages[stream][stage], name=f"{owner or stream}-{stage}")
+        return (
+            layers.Recomputed(model, name=model.name) if stage in self.entry.recomputed else model
+        )
 
     def advance(self, stage: str) -> None:
         self.maps = {name: self.stage(name, stage)(maps) for name, maps in self.maps.items()}
@@ -166,8 +169,8 @@ def _check_streams(spec: Spec) -> None:
             isinstance(stream, Frames) or (isinstance(stream, Signal) and len(stream.shape) > 1)
         ):
             raise SpecError(
-                f"C3D models take pictures, but {name} is {stream.kind}. Leave it out with "
-                "streams= (--streams), or use GeThR-Net."
+                f"C3D models take pictures, but {name} is a {stream.kind} stream. Leave it out "
+                "with streams= (--streams), or use GeThR-Net."
             )
     if not spec.steps:
         raise SpecError("C3D models take clips. Give the spec steps= in place of rate=.")

@@ -128,7 +128,10 @@ def test_the_stitch_plot_shows_the_weights(tmp_path):
     [
         (lambda: fz.build_c3d(SPEC), "takes one stream"),
         (lambda: fz.build_c3d_stitch(SPEC.select(["rgb"])), "two or more"),
-        (lambda: fz.build_c3d_stitch(SPEC.replace(streams={"imu": fz.Signal(3)})), "imu is signal"),
+        (
+            lambda: fz.build_c3d_stitch(SPEC.replace(streams={"imu": fz.Signal(3)})),
+            "imu is a signal",
+        ),
         (lambda: fz.build_c3d_midfusion(SPEC, fuse_after="pool9"), "'pool9'"),
         (lambda: fz.build_c3d_stitch(SPEC, backbone="c3d", weights="sports"), "sports1m"),
         (

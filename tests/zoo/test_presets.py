@@ -30,7 +30,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-paper"])
+@pytest.mark.parametrize("name", ["format1", "format1-paper", "format1-stitch"])
 def test_stored_models_of_every_released_format_load_whole(name):
     config = json.loads((FIXTURES / f"{name}-preset/preset.json").read_text())
     file = FIXTURES / f"{name}.keras"
@@ -63,6 +63,12 @@ def test_released_presets_load_and_fit_the_size_limits():
 def test_the_utd_preset_recognises_its_training_subjects_real_files(real_data):
     table = fz.make_manifest("utd-mhad", real_data / "utd-mhad")
     assert fz.evaluate(RELEASED, table[table.split == "train"][::4])["accuracy"] > 0.99
+
+
+@pytest.mark.parametrize("name", ["c3d_stitch.utd_rgbd", "c3d_midfusion.utd_rgbd"])
+def test_the_rgbd_presets_recognise_their_training_subjects_real_files(real_data, name):
+    table = fz.make_manifest("utd-mhad", real_data / "utd-mhad").dropna(subset="rgb")
+    assert fz.evaluate(name, table[table.split == "train"][::4])["accuracy"] >= 0.95
 
 
 def test_new_classes_replace_the_heads_and_nothing_else(model):
