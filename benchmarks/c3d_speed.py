@@ -112,7 +112,7 @@ def main():
                 f"| {precision} | {task} | {peer:.2f} s | {mine:.2f} s | {peer / mine:.2f}x |",
                 flush=True,
             )
-    print(f"\nPeak memory when training a batch of 10: {measure('float32', '10')[2]:.1f} GB")
+    print(f"\nPeak memory when training a batch of 10: {measure('float32', '10')[2]:.1f} GiB")
 
 
 if len(sys.argv) == 1:
