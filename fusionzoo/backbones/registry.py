@@ -1,6 +1,5 @@
 """The one registry of backbones, which every builder reads."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,8 +9,10 @@ import keras
 
 from fusionzoo.backbones.checkpoints import Checkpoint, State, assign, load_state, read_state
 from fusionzoo.errors import SpecError, unknown
+from fusionzoo.files import PathLike
 from fusionzoo.layers.base import Tensor
 
+Weights = PathLike | None
 # `make(input, width, top)` gives the features, or with `top` the checkpoint's own class scores.
 Make = Callable[[Tensor, float, bool], Tensor]
 
@@ -48,9 +49,7 @@ class Backbone:
     def per(self) -> str:
         return "clip" if len(self.shape) == 4 else "frame"
 
-    def read(
-        self, weights: str | os.PathLike[str] | None
-    ) -> tuple[State | None, Preprocessing | None]:
+    def read(self, weights: Weights) -> tuple[State | None, Preprocessing | None]:
         """The checkpoint that `weights` names, if any, and the preprocessing that goes with it."""
         if weights is None or (weights == "default" and self.checkpoint is None):
             return None, self.preprocessing
@@ -117,7 +116,7 @@ def build_backbone(
     name: str,
     shape: Sequence[int] | None = None,
     *,
-    weights: str | os.PathLike[str] | None = "default",
+    weights: Weights = "default",
     width: float = 1.0,
     top: bool = False,
 ) -> keras.Model:

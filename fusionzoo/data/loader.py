@@ -1,5 +1,6 @@
 """Loads rows for a spec, in parallel and through the caches, and stacks them into batches."""
 
+import logging
 import os
 import threading
 from collections import Counter, defaultdict, deque
@@ -28,6 +29,8 @@ MAX_THREADS = 8
 
 Sample = dict[str, np.ndarray]
 Item = TypeVar("Item")
+
+log = logging.getLogger("fusionzoo")
 
 
 def missing_value(dtype: Any) -> float:
@@ -68,6 +71,11 @@ def path_problems(rows: Sequence[Row], streams: Iterable[str]) -> list[str]:
             if causes[cell]:
                 problems.append(row.problem(causes[cell], name))
     return problems
+
+
+def warn_of_missing(missing: Counter[str], rows: int) -> None:
+    for name, count in missing.items():
+        log.warning("%s is missing in %d of %d rows.", name, count, rows)
 
 
 def progress(items: Iterable[Item], total: int, what: str, unit: str) -> Iterable[Item]:

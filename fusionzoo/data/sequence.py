@@ -1,7 +1,6 @@
 """`MultimodalSequence`: a manifest as batches for Keras."""
 
 import copy
-import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,13 +15,11 @@ from fusionzoo.data import splits
 from fusionzoo.data.augment import Batch, View, augmented, check_mirror, plain
 from fusionzoo.data.infer import infer_spec, match_spec
 from fusionzoo.data.labels import label_problems, targets
-from fusionzoo.data.loader import Loader, path_problems, to_batch
+from fusionzoo.data.loader import Loader, path_problems, to_batch, warn_of_missing
 from fusionzoo.data.manifest import Manifest, ManifestSource, Row, read_manifest
 from fusionzoo.errors import DataError, SpecError, raise_problems
 from fusionzoo.spec import Spec
 from fusionzoo.streams import whole
-
-log = logging.getLogger("fusionzoo")
 
 
 class MultimodalSequence(keras.utils.PyDataset):
@@ -110,8 +107,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         if self._missing is None:
             problems, missing = self.loader.scan(self.rows)
             raise_problems(self._label_problems() + problems)
-            for name, count in missing.items():
-                log.warning("%s is missing in %d of %d rows.", name, count, len(self.rows))
+            warn_of_missing(missing, len(self.rows))
             self._missing = missing
         return self._missing
 
@@ -121,8 +117,9 @@ class MultimodalSequence(keras.utils.PyDataset):
         other.manifest = replace(self.manifest, rows=rows)
         other.shuffle = other.augment = training
         other._start_over()
-        if self._missing is not None and set(rows) <= set(self.rows):
-            other._missing = self._missing if not self._missing else None
+        # Rows that were all found complete need no second scan.
+        if self._missing == Counter() and set(rows) <= set(self.rows):
+            other._missing = self._missing
         return other
 
     def split(

@@ -1,6 +1,5 @@
 """What `predict`, `evaluate` and `prepare` accept, as rows for a spec and then as batches."""
 
-import logging
 import math
 import os
 from collections import Counter
@@ -13,7 +12,14 @@ import pandas as pd
 
 from fusionzoo.data.augment import Batch, View, plain
 from fusionzoo.data.infer import match_spec
-from fusionzoo.data.loader import Loader, has_data, path_problems, progress, to_batch
+from fusionzoo.data.loader import (
+    Loader,
+    has_data,
+    path_problems,
+    progress,
+    to_batch,
+    warn_of_missing,
+)
 from fusionzoo.data.manifest import RESERVED, STREAM_SETTINGS, Manifest, read_manifest
 from fusionzoo.errors import DataError, raise_problems, unknown
 from fusionzoo.spec import Spec, stream_name
@@ -21,8 +27,6 @@ from fusionzoo.streams import Audio, Frames, Stream
 
 BATCH_SIZE = 32
 BATCH_VALUES = 2**23
-
-log = logging.getLogger("fusionzoo")
 
 
 def manifest_of(data: Any, spec: Spec) -> Manifest:
@@ -99,5 +103,5 @@ def batches(manifest: Manifest, spec: Spec, views: list[View]) -> Iterator[list[
             raise
         missing.update(name for sample in samples for name in sample if not has_data(sample[name]))
         yield [to_batch(samples, spec, partial(plain, spec=spec, view=view)) for view in views]
-    for name, count in missing.items() if len(rows) > 1 else ():
-        log.warning("%s is missing in %d of %d rows.", name, count, len(rows))
+    if len(rows) > 1:
+        warn_of_missing(missing, len(rows))

@@ -7,12 +7,12 @@ import keras
 
 from fusionzoo import layers
 from fusionzoo.backbones import backbone_named
+from fusionzoo.backbones.registry import Weights
 from fusionzoo.errors import SpecError, unknown
 from fusionzoo.layers.base import Tensor
 from fusionzoo.models.base import FusionModel, classifier, stream_inputs
 from fusionzoo.models.registry import register_builder
 from fusionzoo.models.stems import Stem, frame_features
-from fusionzoo.models.towers import Weights
 from fusionzoo.recipes import gethr as recipes
 from fusionzoo.spec import Spec, select_names, stream_name
 from fusionzoo.streams import Features, Frames, Series, Skeleton, Stream, whole

@@ -1,6 +1,5 @@
 """What the C3D family shares: options, each stream's way into a backbone, and its stages."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import keras
 
 from fusionzoo import layers
-from fusionzoo.backbones.registry import Preprocessing, backbone_named, cut
+from fusionzoo.backbones.registry import Preprocessing, Weights, backbone_named, cut
 from fusionzoo.errors import SpecError, unknown
 from fusionzoo.layers.base import Tensor
 from fusionzoo.models.base import POLICIES, FusionModel, classifier, stream_inputs
@@ -16,7 +15,6 @@ from fusionzoo.recipes import c3d as recipes
 from fusionzoo.spec import Spec
 from fusionzoo.streams import Depth, Frames, Signal, whole
 
-Weights = str | os.PathLike[str] | None
 Singles = Iterable[FusionModel] | Mapping[str, FusionModel]
 
 
