@@ -29,7 +29,7 @@ def open_media(path: Path) -> Any:
     options = {"protocol_whitelist": "file", "max_pixels": str(4 * MAX_PIXELS)}
     if path.suffix.lower() == ".avi":  # its header states the frame rate
         options["fpsprobesize"] = "0"
-    return av.open(str(path.absolute()), options=options, metadata_errors="ignore")
+    return av.open(path.absolute(), options=options)
 
 
 def picture_track(container: Any) -> Any:
