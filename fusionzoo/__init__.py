@@ -30,11 +30,19 @@ _MODULES = {
     "zoo.catalog": "list_presets",
     "zoo.load": "load",
     "zoo.save": "save",
+    "recipes.paper": "paper_data",
     "training.fit": "fit",
+    "training.frozen": "unfreeze",
     "inference.predict": "predict",
     "inference.prepare": "prepare",
     "evaluation.evaluate": "evaluate",
-    "serving.saved_model": "export",
+    "inference.detect": "detect",
+    "inference.live": "Live",
+    "metrics": "mean_over_splits",
+    "evaluation.compare": "compare",
+    "evaluation.search": "search",
+    "evaluation.plots": "plot_timeline",
+    "serving.export": "export",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = sorted(_HOMES)

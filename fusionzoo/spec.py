@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
+from fusionzoo import markup
 from fusionzoo.errors import SpecError, unknown
 from fusionzoo.streams import Stream, whole
 
-TASKS = ("single", "multi")
+TASKS = ("single", "multi", "continuous")
+BACKGROUND = "background"
 MAX_STEPS = 4096
 
 
@@ -38,8 +40,9 @@ class Spec:
         spec = fz.Spec({"wrist": fz.Signal(6)}, classes=["wave", "clap"], steps=64)
 
     Give `steps` for clips, which are stretched to that length, or `rate` (steps a second) for
-    recordings of any length. `classes` is a list of names or a count. `task` is `"single"` or
-    `"multi"` (several labels a sample).
+    recordings of any length. `classes` is a list of names or a count. `task` is `"single"`,
+    `"multi"` (several labels a sample) or `"continuous"`. That needs `rate`, scores every step,
+    and ends the classes with `"background"`.
     """
 
     streams: Mapping[str, Stream]
@@ -63,6 +66,10 @@ class Spec:
             raise SpecError(f"rate must be above 0 and at most 1000 steps a second, not {rate!r}.")
         if task not in TASKS:
             raise SpecError(unknown("task", task, TASKS))
+        if task == "continuous" and rate is None:
+            raise SpecError(
+                "the continuous task scores each step in time. Give rate= in place of steps=."
+            )
         vars(self).update(
             streams=MappingProxyType(_named(streams)),
             classes=_class_names(classes, task),
@@ -114,6 +121,17 @@ class Spec:
         time = f"steps={self.steps}" if self.steps else f"rate={self.rate:g}"
         return f"Spec({dict(self.streams)}, {list(self.classes)}, {time}, task={self.task!r})"
 
+    def _repr_html_(self) -> str:
+        time = f"{self.steps} steps a clip" if self.steps else f"{self.rate:g} steps a second"
+        rows = [
+            (name, repr(kind), self.input_shape(name), kind.dtype)
+            for name, kind in self.streams.items()
+        ]
+        names = ", ".join(self.classes[:100]) + (", ..." if len(self.classes) > 100 else "")
+        return markup.table(["Stream", "Kind", "Shape", "Type"], rows) + markup.paragraph(
+            f"{time}. Task: {self.task}. {len(self.classes)} classes: {names}"
+        )
+
 
 def stream_options(streams: Any) -> dict[str, dict[str, Any]]:
     """Options by stream name, from JSON that lists the streams or maps names to them."""
@@ -161,4 +179,6 @@ def _class_names(classes: int | Iterable[object], task: str) -> tuple[str, ...]:
             raise SpecError(f"class {name!r} is listed {count} times. List each class once.")
         if not name.strip() or (task == "multi" and "|" in name):
             raise SpecError(f"{name!r} cannot be a class name: it is blank or holds '|'.")
+    if task == "continuous":
+        return (*(name for name in names if name != BACKGROUND), BACKGROUND)
     return names

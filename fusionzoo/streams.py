@@ -32,6 +32,13 @@ def whole(name: str, value: Any, most: int = 10**7) -> int:
     return int(value)
 
 
+def below(name: str, value: Any, limit: float) -> float:
+    """Return `value` as a float, or refuse it unless it is from 0 to below `limit`."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < limit:
+        raise SpecError(f"{name} must be at least 0 and below {limit}, not {value!r}.")
+    return float(value)
+
+
 def _sides(name: str, value: Any) -> tuple[int, int]:
     sides = value if isinstance(value, list | tuple) else (value, value)
     if len(sides) != 2:
@@ -39,15 +46,20 @@ def _sides(name: str, value: Any) -> tuple[int, int]:
     return whole(name, sides[0], MAX_FRAME_SIDE), whole(name, sides[1], MAX_FRAME_SIDE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Stream:
-    """What every kind shares. `multiple` is how many of its steps fill one step of the spec."""
+    """What every kind shares.
+
+    `multiple` is how many of its steps fill one step of the spec. `units`, such as `"g"`, is for
+    people: it is shown in a model's card and errors, and converts nothing.
+    """
 
     kind: ClassVar[str]
     dtype: ClassVar[str] = "float32"
 
     _: KW_ONLY
     multiple: int = 1
+    units: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         self._set(multiple=whole("multiple", self.multiple, 1024))
@@ -64,6 +76,19 @@ class Stream:
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, **vars(self)}
 
+    def __repr__(self) -> str:
+        own = [
+            option
+            for option in dataclasses.fields(self)
+            if option.compare or option.name == "units"
+        ]
+        shown = [
+            f"{option.name}={getattr(self, option.name)!r}"
+            for option in sorted(own, key=lambda option: option.kw_only is True)
+            if not option.kw_only or getattr(self, option.name) != option.default
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
     @staticmethod
     def from_dict(config: dict[str, Any]) -> "Stream":
         options = dict(config)
@@ -77,7 +102,7 @@ class Stream:
             raise SpecError(f"a {kind.kind} stream cannot be made of {options}: {error}") from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Series(Stream):
     """Numbers over time.
 
@@ -100,7 +125,7 @@ class Series(Stream):
                 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Features(Series):
     """A vector a step that another model computed, such as CNN activations."""
 
@@ -116,7 +141,7 @@ class Features(Series):
         return (self.size,)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Signal(Series):
     """Sensor readings: a channel count, or `(height, width)` for small images.
 
@@ -146,7 +171,7 @@ class Signal(Series):
         return self.channels if isinstance(self.channels, tuple) else (self.channels,)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Skeleton(Series):
     """Joint positions in any unit, x sideways and y vertical. `layout` is needed to mirror."""
 
@@ -170,7 +195,7 @@ class Skeleton(Series):
         return (self.joints, self.dims)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Frames(Stream):
     """Pictures over time.
 
@@ -224,7 +249,7 @@ class Frames(Stream):
         return _sides("resize", self.resize)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Video(Frames):
     """RGB frames, or grey ones with `channels=1`."""
 
@@ -243,7 +268,7 @@ class Video(Frames):
         return self.channels
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Depth(Frames):
     """Depth maps in the camera's own counts, with 0 for "no reading"."""
 
@@ -255,7 +280,7 @@ class Depth(Frames):
         return 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Flow(Frames):
     """Optical flow of a video: x and y in resized pixels a frame, for `stack` frames in a row."""
 
@@ -272,7 +297,7 @@ class Flow(Frames):
         return 2 * self.stack
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Audio(Stream):
     """Mono sound: at each step, the `samples` samples around it, never stretched."""
 

@@ -35,3 +35,11 @@ def gestures(tmp_path_factory):
     from fusionzoo.datasets.synthetic import write_recordings
 
     return write_recordings(tmp_path_factory.mktemp("gestures"), subjects=5, takes=2)
+
+
+@pytest.fixture(scope="session")
+def spans(tmp_path_factory):
+    """The manifest of long synthetic recordings, with a row for each gesture."""
+    from fusionzoo.datasets.synthetic import write_long_recordings
+
+    return write_long_recordings(tmp_path_factory.mktemp("spans"))

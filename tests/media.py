@@ -37,12 +37,13 @@ def write_video(
 ):
     with av.open(str(path), "w", options=container_options or {}) as container:
         track = container.add_stream(codec, rate=rate, options=options or {})
-        track.height, track.width = frames[0].shape[:2]
-        track.pix_fmt = pixels
+        encoder = track.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = pixels
         if codec != "libx264":
-            track.bit_rate = 2_000_000
+            encoder.bit_rate = 2_000_000
         base = Fraction(1, rate if times is None else 1000)
-        track.codec_context.time_base = base
+        encoder.time_base = base
         if rotation:
             track.set_display_rotation(rotation)
         if sound is not None:

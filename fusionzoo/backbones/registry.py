@@ -1,5 +1,6 @@
 """The one registry of backbones, which every builder reads."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import keras
 
 from fusionzoo.backbones.checkpoints import Checkpoint, State, assign, load_state, read_state
+from fusionzoo.backbones.hub import wrapped
 from fusionzoo.errors import SpecError, unknown
 from fusionzoo.files import PathLike
 from fusionzoo.layers.base import Tensor
@@ -145,23 +147,29 @@ def build_backbone(
 
 def register_backbone(
     name: str,
-    model: keras.Model,
+    model: keras.Model | PathLike,
     *,
+    shape: Sequence[int] | None = None,
+    output: str | None = None,
     stages: Sequence[str] | None = None,
     mean: float | Sequence[float] = 0.0,
     std: float | Sequence[float] = 255.0,
     bgr: bool = False,
 ) -> None:
-    """Make your own Functional or Sequential model available as `backbone=name`.
+    """Make a Keras model, a SavedModel's path or a TF Hub handle available as `backbone=name`.
 
         fz.register_backbone("mine", model, stages=["pool1", "pool2"])
+        fz.register_backbone("theirs", "path/or/handle", shape=(224, 224, 3))
 
     Its input is one frame (height, width, channels) or one clip (frames, height, width, channels).
     Each stream gets a copy with its weights, and pixels from 0 to 255 as (x - mean) / std.
     `stages` names the layers after which streams may be fused, by default its pooling layers.
+    A SavedModel is always frozen. Give its input `shape` and its `output` where they are open.
     """
     if name in BACKBONES and BACKBONES[name].trained is None:
         raise SpecError(f"{name!r} is a built-in backbone. Choose another name.")
+    if isinstance(model, str | os.PathLike):
+        model = wrapped(name, model, shape, output)
     inputs = getattr(model, "inputs", None) if getattr(model, "built", False) else None
     if (
         not inputs

@@ -1,50 +1,17 @@
 """The `fusionzoo` command: a thin layer over the Python calls."""
 
+import contextlib
 import json
-import shlex
-import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 import fusionzoo as fz
-from fusionzoo.cli.startup import start_tensorflow
+from fusionzoo.cli import options as shared
+from fusionzoo.cli.startup import native_notices_hidden, start_for, start_tensorflow
 from fusionzoo.datasets.catalog import DATASETS
-from fusionzoo.errors import FusionZooError, OutputError, raise_problems
-
-overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-clips_option = click.option(
-    "--clips", default=1, type=click.IntRange(1, 100), help="Views of each clip to average."
-)
-
-
-def _parse_pairs(context: Any, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    for value in values:
-        if "=" not in value:
-            raise click.BadParameter(f"{value!r} is not of the form {option.metavar}.")
-    return {
-        left.strip(): right.strip() for left, right in (value.split("=", 1) for value in values)
-    }
-
-
-def data_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--spec", metavar="JSON", help="Part of a spec, or its file: size, crop, ..."),
-        click.option(
-            "--kind",
-            "kinds",
-            multiple=True,
-            metavar="STREAM=KIND",
-            callback=_parse_pairs,
-            help="A stream's kind, where the inferred one is wrong.",
-        ),
-        click.option("--streams", metavar="A,B", help="The streams to use. By default, all."),
-    ):
-        command = option(command)
-    return command
+from fusionzoo.errors import DataError, FusionZooError, raise_problems
 
 
 class Commands(click.Group):
@@ -62,8 +29,8 @@ class Commands(click.Group):
 def main() -> None:
     """Train, evaluate and export models that fuse several sensors over time.
 
-    MODEL is a preset's name, a preset folder or a .keras file. CSV is a manifest: a row for each
-    sample, with a column of files for each stream, and a label.
+    MODEL is a preset's name or folder, a .keras file, an https:// address or hf://owner/name.
+    CSV is a manifest: a row for each sample, with a column of files for each stream, and a label.
     """
 
 
@@ -78,7 +45,7 @@ def demo(out: Path | None) -> None:
 
 
 @main.command("list")
-@json_option
+@shared.as_json
 def list_command(as_json: bool) -> None:
     """List the pretrained models."""
     presets = fz.list_presets()
@@ -113,12 +80,10 @@ def manifest(dataset: str, root: Path, out: Path, **options: Any) -> None:
 @click.argument("csv")
 @click.option("--preview", type=Path, metavar="PNG", help="Draw a few samples' aligned streams.")
 @click.option("--sync", is_flag=True, help="Suggest offsets between streams, from their motion.")
-@data_options
-def check(csv: str, spec: str | None, **options: Any) -> None:
+@shared.data
+def check(csv: str, spec: Any, **options: Any) -> None:
     """Read every row, and report problems, counts and leaks between splits."""
-    from fusionzoo.data.infer import read_overrides
-
-    report = fz.check(csv, read_overrides(spec) if spec else None, **options)
+    report = fz.check(csv, spec, **options)
     click.echo(report.summary())
     raise_problems(report.problems)
 
@@ -136,68 +101,90 @@ def check(csv: str, spec: str | None, **options: Any) -> None:
     "--rename",
     multiple=True,
     metavar="ITS=YOURS",
-    callback=_parse_pairs,
+    callback=shared.parse_pairs,
     help="With --from: pair one of its streams with a column.",
 )
+@click.option(
+    "--task",
+    type=click.Choice(["single", "multi", "continuous"]),
+    help="continuous learns to find the rows' spans in whole recordings.",
+)
+@click.option("--recipe", help="default, paper, or the paper's ucf101, ccv or chalearn2013.")
 @click.option("--backbone", help="A name from fz.list_backbones(), with its pretrained weights.")
-@click.option("--recipe", help="default or paper.")
-@click.option("--epochs", type=click.IntRange(1), help="By default, what suits the data's size.")
-@click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True)
-@data_options
-@overwrite_option
-def train(csv: str, out: Path, source: str | None, overwrite: bool, **options: Any) -> None:
-    """Train a model on every row that is not marked test."""
+@click.option(
+    "--unfreeze",
+    type=click.IntRange(1),
+    metavar="EPOCHS",
+    help="Then train the backbone too, for this long.",
+)
+@click.option(
+    "--class-weight",
+    type=click.Choice(["balanced"]),
+    help="Let rare classes count as much as common ones.",
+)
+@click.option("--batch-size", type=click.IntRange(1), help="Samples a step, over all workers.")
+@click.option("--precision", help="mixed_bfloat16 or mixed_float16.")
+@click.option("--resume", is_flag=True, help="Go on from the last epoch of this same command.")
+@shared.training
+@shared.data
+@shared.overwrite
+def train(**options: Any) -> None:
+    """Train a model on every row that is not marked test.
+
+    With TF_CONFIG set, each machine runs this same command, and the first writes the preset.
+    """
     start_tensorflow()
-    from fusionzoo.cli.train import train_model
-    from fusionzoo.zoo.save import check_can_save
+    from fusionzoo.cli.train import train_and_save
 
-    check_can_save(out, overwrite)
-    model = train_model(csv, source, **options)
-    # Names alone: a card may be shared, and a full path tells of its owner's machine.
-    given = [Path(word).name if Path(word[:200]).is_absolute() else word for word in sys.argv[1:]]
-    model.blueprint.notes["command"] = shlex.join(["fusionzoo", *given])
-    fz.save(model, out, overwrite=overwrite)
-    click.echo(f"Saved the model to {out}.", err=True)
-
-
-@main.command()
-@click.argument("model")
-@click.argument("csv")
-@json_option
-@clips_option
-def evaluate(model: str, csv: str, as_json: bool, clips: int) -> None:
-    """Score a model on the test rows, or on all rows if none is test."""
-    start_tensorflow()
-    result = fz.evaluate(model, csv, clips=clips)
-    if as_json:
-        click.echo(json.dumps(result, indent=2))
-        return
-    low, high = result["interval"]
-    rows = "test rows" if result["split"] == "test" else "rows (none is marked test)"
-    click.echo(
-        f"accuracy  {result['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%}) "
-        f"on {result['samples']} {rows}\nmacro F1  {result['macro_f1']:.1%}"
-    )
-    if "mean_average_precision" in result:
-        click.echo(f"mAP       {result['mean_average_precision']:.1%}")
-    for subject, accuracy in result["per_subject"].items():
-        click.echo(f"subject {subject}: {accuracy:.1%}")
+    train_and_save(**options)
 
 
 @main.command()
 @click.argument("model")
 @click.argument("csv", type=Path)
-@click.option("--out", type=Path, metavar="CSV", help="By default, standard output.")
-@click.option("--probabilities", is_flag=True, help="Add a column for each class.")
-@clips_option
-def predict(model: str, csv: Path, out: Path | None, **options: Any) -> None:
-    """Label every row. MODEL may be an export too."""
+@shared.as_json
+@click.option("--report", type=Path, metavar="HTML", help="Write a report too.")
+@click.option("--top-k", default=5, type=click.IntRange(1), show_default=True)
+@shared.clips
+@click.option("--events", is_flag=True, help="Score a clip model on finding the rows' spans.")
+@shared.events
+@shared.units
+def evaluate(model: str, csv: Path, as_json: bool, **options: Any) -> None:
+    """Score a model on the test rows, or on all rows if none is test."""
+    shared.check_not_input(options["report"], csv)
+    start_for(model)
+    result = fz.evaluate(model, csv, **options)
+    if as_json:
+        click.echo(json.dumps(result, indent=2))
+        return
+    for index, (title, value, interval) in enumerate(result.lines()):
+        click.echo(
+            f"{title}  {value} (95% interval {interval})"
+            + ("" if index else f" on {result.scope()}")
+        )
+    for subject, accuracy in result.get("per_subject", {}).items():
+        click.echo(f"subject {subject}: {accuracy:.1%}")
+
+
+@main.command()
+@click.argument("results", nargs=-1, required=True, type=Path)
+def mean(results: tuple[Path, ...]) -> None:
+    """Average the results of `evaluate --json` over several splits."""
+    try:
+        loaded = [json.loads(path.read_bytes()) for path in results]
+    except ValueError as error:
+        raise DataError(
+            f"a result is not JSON ({error}). Write each with evaluate --json."
+        ) from None
+    click.echo(json.dumps(fz.mean_over_splits(loaded), indent=2))
+
+
+def _answer(call: str, model: str, csv: Path, out: Path | None, **options: Any) -> None:
+    shared.check_not_input(out, csv)
+    start_for(model)
     from fusionzoo.data.manifest_file import to_csv, write_csv
 
-    if out and out.exists() and csv.exists() and out.samefile(csv):
-        raise OutputError(f"--out would replace the manifest {csv}. Give another name.")
-    start_tensorflow()
-    table = fz.predict(model, csv, **options)
+    table = getattr(fz, call)(model, csv, **options)
     if out:
         write_csv(table, out)
     else:
@@ -206,11 +193,86 @@ def predict(model: str, csv: Path, out: Path | None, **options: Any) -> None:
 
 @main.command()
 @click.argument("model")
-@click.argument("path", type=Path)
-@click.option("--format", default="saved_model", type=click.Choice(["saved_model"]))
-@overwrite_option
-def export(model: str, path: Path, format: str, overwrite: bool) -> None:
-    """Write a SavedModel that runs without fusionzoo."""
+@click.argument("csv", type=Path)
+@shared.table
+@shared.clips
+@shared.units
+def predict(**options: Any) -> None:
+    """Label every row. MODEL may be an export too."""
+    _answer("predict", **options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("csv", type=Path)
+@shared.table
+@shared.events
+@shared.units
+def detect(**options: Any) -> None:
+    """Find the events in each row's recording. MODEL may be an export too."""
+    _answer("detect", **options)
+
+
+@main.command()
+@click.argument("csv")
+@click.option("--out", type=Path, metavar="DIR", required=True, help="The folder for the report.")
+@click.option(
+    "--folds", default=4, type=click.IntRange(1), show_default=True, help="1 is a single hold-out."
+)
+@click.option(
+    "--c3d/--no-c3d", default=True, help="Train C3D models too, where there are pictures."
+)
+@shared.training
+@shared.data
+@shared.overwrite
+def compare(csv: str, out: Path, **options: Any) -> None:
+    """Cross-validate each stream alone and each fusion method, and write a report."""
     start_tensorflow()
-    fz.export(model, path, format, overwrite=overwrite)
+    ranking = fz.compare(csv, out, **options)
+    click.echo(ranking.drop(columns="streams").round(3).to_string(index=False))
+    click.echo(f"The report is {out / 'report.html'}.", err=True)
+
+
+@main.command()
+@click.argument("csv")
+@click.option(
+    "--try",
+    "space",
+    multiple=True,
+    metavar="NAME=[A,B]",
+    callback=shared.parse_values,
+    help="Values to try for an option. By default, layer sizes and depths.",
+)
+@click.option("--trials", default=8, type=click.IntRange(1), show_default=True)
+@click.option("--folds", default=1, type=click.IntRange(1), show_default=True)
+@shared.training
+@shared.data
+def search(csv: str, space: dict[str, Any], **options: Any) -> None:
+    """Rank GeThR-Nets of several sizes on validation rows."""
+    start_tensorflow()
+    click.echo(
+        fz.search(csv, space or None, **options)
+        .drop(columns="options")
+        .round(4)
+        .to_string(index=False)
+    )
+
+
+@main.command()
+@click.argument("model")
+@click.argument("path", type=Path)
+@click.option(
+    "--format",
+    type=click.Choice(["saved_model", "litert", "onnx"]),
+    help="By default, as PATH ends: .tflite, .onnx, or else a SavedModel.",
+)
+@click.option("--quantize", is_flag=True, help="Store LiteRT weights in 8 bits.")
+@shared.overwrite
+def export(model: str, path: Path, **options: Any) -> None:
+    """Write a model that runs without fusionzoo."""
+    start_tensorflow()
+    loaded = fz.load(model)
+    # The converters report their own progress, on both outputs.
+    with native_notices_hidden(), contextlib.redirect_stdout(None):
+        fz.export(loaded, path, **options)
     click.echo(f"Exported to {path}. Its answers match the model's.", err=True)

@@ -1,67 +1,119 @@
 """What `fusionzoo train` does between its options and the saved model."""
 
+import shlex
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
 import keras
 
 import fusionzoo as fz
-from fusionzoo.data.infer import match_spec, read_overrides
-from fusionzoo.data.labels import infer_classes, infer_task
 from fusionzoo.data.manifest import Manifest, read_manifest
+from fusionzoo.data.matching import adapted_spec
 from fusionzoo.errors import SpecError
 from fusionzoo.models import FusionModel, builder_named
+from fusionzoo.recipes.paper import CONFIGURATIONS
+from fusionzoo.training.checkpoints import discard
+from fusionzoo.training.workers import Workers, strategy_from_environment
+from fusionzoo.zoo.save import check_can_save
 
 
-def train_model(
+def train_and_save(
     csv: str,
-    source: str | None,
+    out: Path,
     *,
+    source: str | None,
+    rename: dict[str, str],
     builder: str | None,
     recipe: str | None,
     backbone: str | None,
-    rename: dict[str, str],
-    streams: str | None,
-    kinds: dict[str, str],
-    spec: str | None,
+    options: dict[str, Any],
+    precision: str | None,
+    spec: dict[str, Any] | None,
+    task: str | None,
     epochs: int | None,
-    seed: int,
-) -> FusionModel:
-    keras.utils.set_random_seed(seed)
-    manifest = read_manifest(csv)
-    overrides = read_overrides(spec) if spec else None
-    if source is None:
-        if rename:
-            raise SpecError("--rename pairs a trained model's streams with yours. Add --from.")
-        build = builder_named(builder or "gethr").build
-        data = fz.MultimodalSequence(manifest, overrides, streams=streams, kinds=kinds, seed=seed)
-        model = build(data.spec, recipe=recipe or "default", backbone=backbone)
-    else:
-        if builder or recipe or backbone:
-            raise SpecError(
-                "--from brings its own model. Leave out --model, --recipe and --backbone."
-            )
-        model = fz.load(source, rename=rename)
-        if overrides or kinds:
-            target = fz.MultimodalSequence(manifest, overrides, streams=streams, kinds=kinds).spec
+    unfreeze: int | None,
+    class_weight: str | None,
+    resume: bool,
+    overwrite: bool,
+    **reading: Any,
+) -> None:
+    check_can_save(out, overwrite)
+    options = {
+        **options,
+        **{key: value for key, value in (("recipe", recipe), ("backbone", backbone)) if value},
+    }
+    spec = {**(spec or {}), **({"task": task} if task else {})}
+    if source and (builder or options):
+        raise SpecError(
+            "--from brings its own model. Leave out --model, --recipe, --backbone and --option."
+        )
+    if rename and not source:
+        raise SpecError("--rename pairs a trained model's streams with yours. Add --from.")
+    manifest, folder = read_manifest(csv), out.expanduser().absolute()
+    with strategy_from_environment():
+        keras.utils.set_random_seed(reading["seed"])
+        if source:
+            model, data = _adapted(source, rename, precision, manifest, spec, reading)
         else:
-            target = _spec_for(model, manifest, streams)
-        if target != model.spec:
-            model = fz.load(source, spec=target, rename=rename)
-        data = fz.MultimodalSequence(manifest, model.spec, seed=seed)
+            build = builder_named(builder or "gethr").build
+            if recipe in CONFIGURATIONS:
+                data = fz.paper_data(recipe, manifest, spec=spec, **reading)
+            else:
+                data = fz.MultimodalSequence(manifest, spec, **reading)
+            model = build(data.spec, precision=precision, **options)
+    if unfreeze and not model.backbones:
+        raise SpecError(
+            "--unfreeze trains a frozen backbone, and this model has none. Add --backbone."
+        )
     click.echo(repr(data).strip("<>").replace("MultimodalSequence", "Data"), err=True)
-    fz.fit(model, data, epochs=epochs)
-    return model
+
+    finished: list[tuple[Path, str]] = []
+    for suffix, length in [
+        ("checkpoints", epochs),
+        *[("unfrozen-checkpoints", unfreeze)] * bool(unfreeze),
+    ]:
+        checkpoints = folder.with_name(f"{folder.name}.{suffix}")
+        stage = fz.unfreeze(model) if finished else model
+        history = fz.fit(
+            stage,
+            data,
+            epochs=length,
+            class_weight=class_weight,
+            weigh=not finished,
+            checkpoints=checkpoints,
+            resume=resume,
+        )
+        finished.append((checkpoints, history.checkpoint_run))
+    workers = Workers(model)
+    if not workers.index:
+        # Names alone: a card may be shared, and a full path tells of its owner's machine.
+        given = [
+            Path(word).name if Path(word[:200]).is_absolute() else word
+            for word in sys.argv[1:]
+            if word != "--resume"
+        ]
+        model.notes["command"] = shlex.join(["fusionzoo", *given])
+        fz.save(model, out, overwrite=overwrite)
+        for checkpoints, run in finished:
+            discard(checkpoints, run)
+        click.echo(f"Saved the model to {out}.", err=True)
+    workers.gather(None)  # a worker that left early would be taken for a failure
 
 
-def _spec_for(model: FusionModel, manifest: Manifest, streams: str | None) -> Any:
-    """The model's own preparation, for the manifest's classes and the streams that both have."""
-    rows = manifest.subset(None).rows
-    shared = [name for name in model.spec.streams if name in manifest.streams]
-    if streams is None and len(shared) < len(model.spec.streams):
-        match_spec(manifest, model.spec)  # refuses a stream under another name
-    task = "multi" if model.spec.task == "multi" else infer_task(rows)
-    classes = infer_classes(rows, task)
-    spec = model.spec.select(streams or shared)
-    same = set(classes) == set(spec.classes)
-    return spec.replace(classes=spec.classes if same else classes, task=task)
+def _adapted(
+    source: str,
+    rename: dict[str, str],
+    precision: str | None,
+    manifest: Manifest,
+    overrides: dict[str, Any],
+    reading: dict[str, Any],
+) -> tuple[FusionModel, Any]:
+    model = fz.load(source, rename=rename, precision=precision)
+    target = adapted_spec(
+        model.spec, manifest.subset(None), reading.pop("streams"), reading.pop("kinds"), overrides
+    )
+    if target != model.spec:
+        model = fz.load(source, spec=target, rename=rename, precision=precision)
+    return model, fz.MultimodalSequence(manifest, target, **reading)

@@ -32,6 +32,8 @@ GAIN_SPREAD = 0.15
 OFFSET_SPREAD = 0.1
 IMAGE_SHIFT = 0.08
 
+TARGETS = "Targets"
+
 Batch = dict[str, np.ndarray]
 
 
@@ -79,7 +81,10 @@ def plain(batch: Batch, spec: Spec, view: View) -> Batch:
 
 
 def augmented(batch: Batch, spec: Spec, random: np.random.Generator, mirror: bool) -> Batch:
-    """One time warp, one crop and one mirroring a sample, shared by all of its streams."""
+    """One time warp, one crop and one mirroring a sample, shared by all of its streams.
+
+    Each step's targets, if the batch has them under `TARGETS`, follow the warp.
+    """
     size = len(next(iter(batch.values())))
     warp = _time_warp(size, random)
     corners = random.random((size, 2))
@@ -89,9 +94,7 @@ def augmented(batch: Batch, spec: Spec, random: np.random.Generator, mirror: boo
     for name, stream in spec.streams.items():
         values = batch[name]
         count = values.shape[1] if isinstance(stream, Series) else (values.shape[1] + 1) // 2
-        knots = np.linspace(0, 1, warp.shape[1])
-        shares = np.stack([np.interp((np.arange(count) + 0.5) / count, knots, row) for row in warp])
-        places = np.clip(shares * count - 0.5, 0, count - 1)
+        places = _warped(warp, count)
         if isinstance(stream, Series):
             values = _blend(values, places)
         else:
@@ -102,7 +105,18 @@ def augmented(batch: Batch, spec: Spec, random: np.random.Generator, mirror: boo
         if flipped.any():
             values[flipped] = mirrored(values[flipped], stream)
         inputs[name] = values
+    if TARGETS in batch:
+        places = np.rint(_warped(warp, batch[TARGETS].shape[1])).astype(int)
+        inputs[TARGETS] = np.take_along_axis(batch[TARGETS], places, 1)
     return inputs
+
+
+def _warped(warp: np.ndarray, count: int) -> np.ndarray:
+    """Where each of `count` new steps lies among the old ones."""
+    knots = (np.arange(count) + 0.5) / count * (warp.shape[1] - 1)
+    low = knots.astype(int)
+    shares = warp[:, low] + (knots - low) * (warp[:, low + 1] - warp[:, low])
+    return np.asarray(np.clip(shares * count - 0.5, 0, count - 1))
 
 
 def _time_warp(size: int, random: np.random.Generator) -> np.ndarray:

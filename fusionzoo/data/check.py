@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fusionzoo.data.infer import infer_spec, match_spec
+from fusionzoo.data.infer import infer_spec
 from fusionzoo.data.labels import label_problems, names_in
 from fusionzoo.data.loader import Loader, path_problems
 from fusionzoo.data.manifest import Manifest, ManifestSource, Row, read_manifest
+from fusionzoo.data.matching import match_spec
 from fusionzoo.errors import DataError
 from fusionzoo.files import PathLike
 from fusionzoo.readers.source import natural_order

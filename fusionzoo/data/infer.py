@@ -1,6 +1,5 @@
 """Infers a spec from a manifest: each stream's kind and shape, the time base and the classes."""
 
-import difflib
 import json
 import math
 import statistics
@@ -25,12 +24,12 @@ from fusionzoo.streams import (
     Frames,
     Series,
     Signal,
-    Skeleton,
     Stream,
     stream_kind,
 )
 
 SAMPLED_ROWS = 9
+RATES, EVENT_STEPS, WINDOWS_A_SECOND = (1, 2, 5, 10, 15, 25), 14, 50
 FRAME_STEPS, SHORT_STEPS, SERIES_STEPS = 16, 32, 64
 
 
@@ -49,7 +48,7 @@ def _time_axis_is_last(rows: Sequence[Row], name: str) -> bool | None:
     return False if lasts == 1 and firsts > 2 else None
 
 
-def _describe_column(manifest: Manifest, name: str, kind: str | None) -> Description:
+def describe_column(manifest: Manifest, name: str, kind: str | None) -> Description:
     """What most of a sample of the column's files agree on, with their usual length."""
     filled = [row for row in manifest.rows if name in row.cells]
     if not filled:
@@ -126,7 +125,7 @@ def infer_spec(
     seen = {}
     for name in names:
         kind = options.get(name, {}).pop("kind", None)
-        seen[name] = _describe_column(manifest, name, kind and stream_kind(kind).kind)
+        seen[name] = describe_column(manifest, name, kind and stream_kind(kind).kind)
     if any(isinstance(found.stream, Frames) for found in seen.values()):
         steps = FRAME_STEPS
     else:
@@ -137,17 +136,44 @@ def infer_spec(
         )
     steps = overrides.get("steps") or steps
     task = overrides.get("task") or infer_task(manifest.rows)
-    classes = infer_classes(manifest.rows, task)
-    inferred = {
-        name: _overridden(
-            found.stream if overrides.get("rate") else _paced(found, steps), options.get(name, {})
+    if task == "continuous" and not overrides.keys() & {"rate", "steps"}:
+        overrides["rate"] = _event_rate(seen.values())
+    rate = overrides.get("rate")
+    inferred = {}
+    for name, found in seen.items():
+        stream = _at_rate(found, rate) if task == "continuous" and rate else found.stream
+        inferred[name] = overridden(stream if rate else _paced(found, steps), options.get(name, {}))
+    time = {} if overrides.keys() & {"rate", "steps"} else {"steps": steps}
+    return Spec(
+        inferred,
+        **{"classes": infer_classes(manifest.rows, task), **time, **overrides, "task": task},
+    )
+
+
+def _event_rate(seen: Iterable[Description]) -> float:
+    """The rate at which a usual event has `EVENT_STEPS` steps or more, within limits."""
+    seconds = max((found.seconds for found in seen if found.seconds), default=None)
+    if seconds is None:
+        raise SpecError(
+            "the continuous task needs a clock. Give a stream's samples a second in a "
+            "<stream>_rate column."
         )
-        for name, found in seen.items()
-    }
-    return Spec(inferred, classes, steps, task=task).replace(**overrides)
+    return next((rate for rate in RATES if rate * seconds >= EVENT_STEPS), RATES[-1])
 
 
-def _overridden(stream: Stream, options: Mapping[str, Any]) -> Stream:
+def _at_rate(seen: Description, rate: float) -> Stream:
+    """The stream at the multiple of `rate` that keeps enough of its detail."""
+    stream = seen.stream
+    if isinstance(stream, Audio):
+        multiple = int(np.clip(round(WINDOWS_A_SECOND / rate), 1, 8))
+        samples = 80 * math.ceil(stream.sample_rate / (rate * multiple) / 80)
+        return Audio(int(np.clip(samples, 400, 16000)), multiple=multiple)
+    if isinstance(stream, Series) and len(stream.shape) == 1 and seen.count and seen.seconds:
+        return replace(stream, multiple=int(np.clip(round(seen.count / seen.seconds / rate), 1, 4)))
+    return stream
+
+
+def overridden(stream: Stream, options: Mapping[str, Any]) -> Stream:
     config = stream.to_dict()
     # What was derived from the old size must follow the new one.
     if "size" in options:
@@ -175,48 +201,3 @@ def read_overrides(text: str) -> dict[str, Any]:
             '{"size": 96}}}, or the path of such a file.'
         ) from None
     return dict(config)
-
-
-def match_spec(manifest: Manifest, spec: Spec) -> Spec:
-    """Check that a manifest has a spec's streams, and learn the column order of its tables.
-
-    A preset trained on arrays names no columns. Without this, tables that differ in their
-    columns' order would be misread.
-    """
-    spare = [name for name in manifest.streams if name not in spec.streams]
-    for name in spec.streams.keys() - set(manifest.streams):
-        for other in spare:
-            if difflib.get_close_matches(name, [other]) or _alike(
-                manifest, other, spec.streams[name]
-            ):
-                raise DataError(
-                    f"{manifest.name}: the model takes a stream {name!r}, and there is a column "
-                    f"{other!r} instead. Rename it, or add an empty column {name!r} if that "
-                    "stream is missing."
-                )
-    if not spec.streams.keys() & set(manifest.streams):
-        raise DataError(
-            f"{manifest.name}: its streams are {', '.join(manifest.streams)}, but the model "
-            f"takes {', '.join(spec.streams)}. Rename the columns."
-        )
-    streams = dict(spec.streams)
-    for name, stream in spec.streams.items():
-        cells = [row.cells[name] for row in manifest.rows if name in row.cells]
-        if isinstance(stream, Series) and stream.columns is None and cells:
-            try:
-                if format_of(cells[0]) == "table" and (
-                    len(cells) > 1 or isinstance(stream, Skeleton)
-                ):
-                    seen = describe(cells[0], name, stream.kind).stream
-                    streams[name] = replace(stream, columns=getattr(seen, "columns", None))
-            except (DataError, SpecError, OSError):  # loading the row reports it in full
-                continue
-    return spec.replace(streams=streams)
-
-
-def _alike(manifest: Manifest, name: str, stream: Stream) -> bool:
-    try:
-        seen = _describe_column(manifest, name, None).stream
-    except DataError:
-        return False
-    return seen.kind == stream.kind and (not isinstance(seen, Series) or seen.shape == stream.shape)

@@ -28,7 +28,8 @@ def label_problems(rows: Sequence[Row], spec: Spec) -> list[str]:
     causes: dict[str, str] = {}
     for row in rows:
         names = names_in(row, spec.task)
-        if not names and spec.task == "single":
+        # In the continuous task, a row with no label and no span is a recording of background.
+        if not names and (spec.task == "single" or (spec.task == "continuous" and row.is_span)):
             problems.append(row.problem("it has no label. Fill in the label, or remove the row."))
         for name in names:
             if name not in known:

@@ -11,19 +11,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fusionzoo.data.augment import Batch
+from fusionzoo.data.augment import Batch, View, plain
 from fusionzoo.data.cache import DiskCache
 from fusionzoo.data.manifest import Row
-from fusionzoo.data.recording import Recording, RowError, fingerprint
+from fusionzoo.data.recording import Recording, RowError, fingerprint, missing_value
 from fusionzoo.errors import DataError, raise_problems
 from fusionzoo.readers import images
 from fusionzoo.readers.formats import format_of
 from fusionzoo.spec import Spec
-from fusionzoo.streams import Flow, Frames, Series, Stream
+from fusionzoo.streams import Series
 
 # Small samples stay in memory up to this total. Larger ones are quick to read from the disk cache.
 MEMORY_BYTES = 2**27
 SMALL_SAMPLE_BYTES = 2**18
+TRAINING_BYTES = 2**30
 ROWS_A_PASS = 32
 MAX_THREADS = 8
 
@@ -33,23 +34,11 @@ Item = TypeVar("Item")
 log = logging.getLogger("fusionzoo")
 
 
-def missing_value(dtype: Any) -> float:
-    return np.nan if np.dtype(dtype).kind == "f" else 0
-
-
 def has_data(array: np.ndarray) -> bool:
     def any_in(part: np.ndarray) -> bool:
         return bool(not np.isnan(part).all() if part.dtype.kind == "f" else part.any())
 
     return any_in(array[len(array) // 2]) or any_in(array)
-
-
-def _absent(stream: Stream, count: int) -> np.ndarray:
-    """A stream that is missing throughout, in its stored form."""
-    shape = (*stream.resized, stream.planes) if isinstance(stream, Frames) else stream.shape
-    dtype = np.dtype(np.float16 if isinstance(stream, Flow) else stream.dtype)
-    steps = count if isinstance(stream, Series) else 2 * count - 1
-    return np.broadcast_to(np.array(missing_value(dtype), dtype), (steps, *shape))
 
 
 def path_problems(rows: Sequence[Row], streams: Iterable[str]) -> list[str]:
@@ -80,6 +69,8 @@ def warn_of_missing(missing: Counter[str], rows: int) -> None:
 
 def progress(items: Iterable[Item], total: int, what: str, unit: str) -> Iterable[Item]:
     """A bar on standard error that appears only once the work proves slow."""
+    if total <= 1:
+        return items
     from tqdm import tqdm
 
     bar: Iterable[Item] = tqdm(items, what, total, leave=False, unit=unit, delay=2, mininterval=1)
@@ -107,25 +98,41 @@ def _in_parallel(work: Callable[[Any], Item], jobs: Sequence[Any]) -> Iterator[I
 class Loader:
     """Rows in, stored samples out: each stream on its grid, before cropping and augmentation."""
 
-    def __init__(self, spec: Spec, cache: bool = True) -> None:
+    def __init__(self, spec: Spec, cache: bool = True, memory: int = MEMORY_BYTES) -> None:
         self.spec = spec
         self.cache = DiskCache.from_environment() if cache else None
         self._memory: dict[Row, tuple[Any, Sample]] = {}
-        self._room = MEMORY_BYTES
+        self._room, self._largest = memory, SMALL_SAMPLE_BYTES
         self._lock = threading.Lock()
+        self._watches_files = True
+        self._lacking: dict[Row, list[str]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Loader, (self.spec, self.cache is not None)
 
     def _marks(self, row: Row) -> list[Any]:
+        if not (self._watches_files and (self._room or self._memory)):
+            return []
         return [fingerprint(row.cells.get(name)) for name in self.spec.streams]
+
+    def for_training(self) -> "Loader":
+        """A loader for one training run: it holds more in memory, and takes files as unchanged."""
+        if not self._watches_files:
+            return self
+        other = Loader(self.spec, self.cache is not None, TRAINING_BYTES)
+        other._largest, other._watches_files = TRAINING_BYTES, False
+        return other
+
+    def draw(self, rows: Sequence[Row], random: np.random.Generator) -> list[Sample]:
+        """Samples for an augmented batch. A loader that holds several views picks one."""
+        return self.load(rows)
 
     def load(self, rows: Sequence[Row]) -> list[Sample]:
         found: dict[Row, Sample] = {}
         for row in rows:
             if row in self._memory and self._memory[row][0] == self._marks(row):
                 found[row] = self._memory[row][1]
-        groups = _by_recording([row for row in rows if row not in found])
+        groups = by_recording([row for row in rows if row not in found])
         problems = []
         for results in _in_parallel(lambda group: list(self._read(group)), groups):
             for row, result in results:
@@ -143,6 +150,8 @@ class Loader:
         """
 
         def outcomes(group: list[Row]) -> list[tuple[Row, str | list[str]]]:
+            if all(row in self._lacking for row in group):
+                return [(row, self._lacking[row]) for row in group]
             return [
                 (
                     row,
@@ -153,7 +162,7 @@ class Loader:
                 for row, result in self._read(group)
             ]
 
-        groups = _by_recording(rows)
+        groups = by_recording(rows)
         problems, missing = [], Counter[str]()
         for results in progress(
             _in_parallel(outcomes, groups), len(groups), "Reading", " recordings"
@@ -163,11 +172,16 @@ class Loader:
                     problems.append((row.number, result))
                 else:
                     missing.update(result)
+                    if not self._watches_files:
+                        self._lacking[row] = result
         return list(dict.fromkeys(problem for _, problem in sorted(problems))), missing
 
     def _read(self, rows: list[Row]) -> Iterator[tuple[Row, Sample | str]]:
         """Each row of one recording with its sample, or with its problem."""
         marks = self._marks(rows[0])
+        if all(row in self._memory and self._memory[row][0] == marks for row in rows):
+            yield from ((row, self._memory[row][1]) for row in rows)
+            return
         try:
             recording = Recording(rows[0], self.spec, self.cache)
         except RowError as error:
@@ -184,16 +198,14 @@ class Loader:
             try:
                 arrays = {
                     name: recording.sample(name, [grid[name] for grid in grids.values()])
-                    if name in recording.extents
-                    else [_absent(stream, grid[name].count) for grid in grids.values()]
-                    for name, stream in self.spec.streams.items()
+                    for name in self.spec.streams
                 }
             except RowError as error:
                 yield from ((row, str(error)) for row in grids)
                 continue
             for index, row in enumerate(grids):
                 sample = {name: arrays[name][index] for name in arrays}
-                if any(map(has_data, sample.values())):
+                if self.spec.task == "continuous" or any(map(has_data, sample.values())):
                     self._remember(row, marks, sample)
                     yield row, sample
                 else:
@@ -205,12 +217,12 @@ class Loader:
     def _remember(self, row: Row, marks: list[Any], sample: Sample) -> None:
         size = sum(array.nbytes + 512 for array in sample.values())
         with self._lock:
-            if row in self._memory or size <= min(SMALL_SAMPLE_BYTES, self._room):
+            if row in self._memory or size <= min(self._largest, self._room):
                 self._room -= 0 if row in self._memory else size
                 self._memory[row] = marks, sample
 
 
-def _by_recording(rows: Sequence[Row]) -> list[list[Row]]:
+def by_recording(rows: Sequence[Row]) -> list[list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         groups[*row.cells, *row.recordings, str(row.offsets), str(row.rates)].append(row)
@@ -226,6 +238,14 @@ def to_batch(samples: list[Sample], spec: Spec, finish: Callable[[Batch], Batch]
     # One at a time: lengths may differ, and stored frames are too large to copy for nothing.
     done = [finish({name: array[None] for name, array in sample.items()}) for sample in samples]
     return pad_and_join(done, spec)
+
+
+def to_plain_batch(streams: dict[str, list[np.ndarray]], spec: Spec) -> Batch:
+    """Each stream's stored samples as one batch, in the centre view."""
+    samples = [
+        dict(zip(streams, arrays, strict=True)) for arrays in zip(*streams.values(), strict=True)
+    ]
+    return to_batch(samples, spec, lambda batch: plain(batch, spec, View()))
 
 
 def pad_and_join(parts: list[Batch], spec: Spec) -> Batch:

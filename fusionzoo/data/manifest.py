@@ -52,6 +52,10 @@ class Row:
         """What identifies each of the row's files or arrays."""
         return tuple(cell if isinstance(cell, Path) else id(cell) for cell in self.cells.values())
 
+    @property
+    def is_span(self) -> bool:
+        return self.start is not None or self.end is not None
+
     def problem(self, cause: object, stream: str | None = None) -> str:
         """Word a problem so that it names the row and the file."""
         where = f"row {self.number}" + (f" (line {self.line})" if self.line else "")

@@ -15,13 +15,13 @@ from fusionzoo.data.align import Grid, Timeline, align, is_absolute
 from fusionzoo.data.cache import DiskCache
 from fusionzoo.data.describe import describe
 from fusionzoo.data.manifest import Row
-from fusionzoo.data.resample import resample
+from fusionzoo.data.resample import opening_period, resample
 from fusionzoo.errors import DataError
 from fusionzoo.readers import images
 from fusionzoo.readers.formats import format_of, open_source
 from fusionzoo.readers.source import Clock, FrameStack, NoTrack, Samples
 from fusionzoo.spec import Spec
-from fusionzoo.streams import Audio, Frames, Skeleton, Stream
+from fusionzoo.streams import Audio, Flow, Frames, Series, Skeleton, Stream
 
 # File times advance in ticks. A file changed twice within one would look unchanged.
 FILE_TIME_TICK = 0.02
@@ -159,15 +159,14 @@ class Recording:
         for name, clock in timed.items():
             if clock.doubt and (in_seconds or len(timed) > 1):
                 raise RowError(self.row.problem(clock.doubt, name))
-        if self.spec.rate and not timed and not windowed:
+        if self.spec.rate and not timed:
             # With no clock anywhere, the arrays are taken to run at the spec's own rate.
             seconds = max(
                 (extent.count - self._padded * extent.padding) / self.spec.streams[name].multiple
                 for name, extent in self.extents.items()
             )
-            return dataclasses.replace(
-                align(clocks, self.row.offsets), end=seconds / self.spec.rate
-            )
+            untimed = align(clocks, self.row.offsets)
+            return dataclasses.replace(untimed, end=seconds / self.spec.rate, timed=True)
         return align(clocks, self.row.offsets)
 
     def _other_clocks(self) -> Iterator[tuple[str, Clock]]:
@@ -179,12 +178,28 @@ class Recording:
 
     def grids(self, row: Row) -> dict[str, Grid]:
         """The steps of each of the spec's streams, whether present or not, for one of the rows."""
-        try:
-            timeline = self.timeline(row.start is not None or row.end is not None)
+        with self.naming(row):
+            timeline = self.timeline(row.is_span)
             return {
                 name: timeline.grid(self.spec, name, row.start, row.end)
                 for name in self.spec.streams
             }
+
+    def span(self, row: Row) -> tuple[float, float]:
+        """When one of the rows starts and ends, in seconds."""
+        with self.naming(row):
+            timeline = self.timeline(row.is_span)
+            if not timeline.timed:
+                raise DataError(
+                    "no stream has a clock. Give a stream's samples a second in a "
+                    "<stream>_rate column."
+                )
+            return timeline.window(row.start, row.end)
+
+    @contextmanager
+    def naming(self, row: Row) -> Iterator[None]:
+        try:
+            yield
         except RowError:
             raise
         except DataError as error:
@@ -194,7 +209,9 @@ class Recording:
             ) from None
 
     def sample(self, name: str, grids: list[Grid]) -> list[np.ndarray]:
-        """A present stream on each grid."""
+        """A stream on each grid."""
+        if name not in self.extents:
+            return [absent(self.spec.streams[name], grid.count) for grid in grids]
         found = {grid: self._cached(name, (grid, self._padded)) for grid in grids}
         fresh = [grid for grid, array in found.items() if array is None]
         if fresh:
@@ -206,17 +223,37 @@ class Recording:
 
     def _prepare(self, name: str, grids: list[Grid]) -> list[np.ndarray]:
         stream = self.spec.streams[name]
-        source = self._source(name, stream)
-        # Imported late, so that sensor data never waits for the media libraries.
-        if isinstance(stream, Frames):
-            from fusionzoo.data.frames import sample_frames
-
-            return sample_frames(source, stream, grids)
-        if isinstance(stream, Audio):
-            from fusionzoo.data.audio import sample_sound
-
-            return sample_sound(source, stream, grids)
-        if self._padded:
+        source, period = self._source(name, stream), None
+        if isinstance(stream, Series) and self._padded:
             source = Samples(source.values[: -self.extents[name].padding])
-        # Trackers write all zeros while they see nobody.
-        return resample(source, grids, zeros_are_missing=isinstance(stream, Skeleton))
+        elif isinstance(stream, Series) and self.spec.rate and source.clock:
+            period = opening_period(source.times)
+        return sample_stream(source, stream, grids, period)
+
+
+def sample_stream(
+    source: Any, stream: Stream, grids: list[Grid], period: float | None
+) -> list[np.ndarray]:
+    # Imported late, so that sensor data never waits for the media libraries.
+    if isinstance(stream, Frames):
+        from fusionzoo.data.frames import sample_frames
+
+        return sample_frames(source, stream, grids)
+    if isinstance(stream, Audio):
+        from fusionzoo.data.audio import sample_sound
+
+        return sample_sound(source, stream, grids)
+    # Trackers write all zeros while they see nobody.
+    return resample(source, grids, isinstance(stream, Skeleton), period)
+
+
+def missing_value(dtype: Any) -> float:
+    return np.nan if np.dtype(dtype).kind == "f" else 0
+
+
+def absent(stream: Stream, count: int) -> np.ndarray:
+    """A stream that is missing throughout, in its stored form."""
+    shape = (*stream.resized, stream.planes) if isinstance(stream, Frames) else stream.shape
+    dtype = np.dtype(np.float16 if isinstance(stream, Flow) else stream.dtype)
+    steps = count if isinstance(stream, Series) else 2 * count - 1
+    return np.broadcast_to(np.array(missing_value(dtype), dtype), (steps, *shape))

@@ -15,29 +15,53 @@ CUTOFF = 0.85
 # A gap is bridged if it is within either of these.
 SHORT_GAP_PERIODS = 5.5
 SHORT_GAP_SECONDS = 0.3
+OPENING_SAMPLES, OPENING_SECONDS = 17, 1.0
 # Values of the fine grid that are held at once, which bounds memory on long, wide recordings.
 BLOCK_VALUES = 2**22
 
 
+def opening_period(times: np.ndarray) -> float:
+    """The usual period at the start, which is all that a live stream has shown."""
+    early = times[:OPENING_SAMPLES]
+    return period_of(early[: max(2, int(np.searchsorted(early, early[0] + OPENING_SECONDS)))])
+
+
+def longest_bridge(period: float) -> float:
+    return max(SHORT_GAP_PERIODS * period, SHORT_GAP_SECONDS)
+
+
 def resample(
-    samples: Samples, grids: list[Grid], zeros_are_missing: bool = False
+    samples: Samples,
+    grids: list[Grid],
+    zeros_are_missing: bool = False,
+    period: float | None = None,
 ) -> list[np.ndarray]:
-    """One float32 array a grid, with NaN where the stream has no data."""
-    count = len(samples.values)
+    """One float32 array a grid, with NaN where the stream has no data.
+
+    Given a `period`, a step depends on the samples near it alone, and so is the same however the
+    recording is cut into grids.
+    """
+    count, local = len(samples.values), period is not None
     flat = samples.values.reshape(count, -1)
-    if samples.times is None or count < 2:
+    clock = samples.times if count > 1 or local else None
+    if clock is None:
         period, short_gap = 1 / count, 0.0
-        times = (np.arange(count) + 0.5) * period
     else:
-        period, short_gap = period_of(samples.times), SHORT_GAP_SECONDS
-        # A sample stands for the period that it begins, as a frame does.
-        times = samples.times - samples.times[0] + period / 2
+        period, short_gap = period or samples.period, SHORT_GAP_SECONDS
     results = []
     for grid in grids:
         margin = (LOBES + 1) * grid.step + max(SHORT_GAP_PERIODS * period, short_gap)
-        low, high = np.searchsorted(
-            times, [grid.start - margin, grid.start + grid.count * grid.step + margin]
+        # A sample stands for the period that it begins, as a frame does.
+        edges = (
+            np.array([grid.start - margin, grid.start + grid.count * grid.step + margin])
+            - period / 2
         )
+        if clock is None:
+            low, high = np.clip(np.ceil(edges * count), 0, count).astype(int)
+            times = (np.arange(low, high) + 0.5) * period
+        else:
+            low, high = np.searchsorted(clock, edges + clock[0])
+            times = clock[low:high] - clock[0] + period / 2
         values = np.array(flat[low:high], np.float32)
         if np.isinf(values).any():
             row = low + int(np.isinf(values).any(axis=1).argmax())
@@ -46,14 +70,37 @@ def resample(
             values[~values.any(axis=1)] = np.nan
         result = np.full((grid.count, flat.shape[1]), np.nan, np.float32)
         for rows, channels in _by_blanks(values):
-            known = times[low:high][rows]
+            known, own = times[rows], period
+            # Merged tables hold a slower sensor's readings in only some of the rows.
+            if len(known) > 2 and not local:
+                own = max(period, period_of(known))
+            elif len(known) > 2 and not isinstance(rows, slice):
+                own = period * np.diff(np.flatnonzero(rows)).min()
             if len(known):
-                # Merged tables hold a slower sensor's readings in only some of the rows.
-                own = max(period, period_of(known)) if len(known) > 2 else period
                 gap = max(SHORT_GAP_PERIODS * own, short_gap)
-                result[:, channels] = _on_grid(values[rows][:, channels], known, own, gap, grid)
+                on_grid = _run_by_run if local else _on_grid
+                result[:, channels] = on_grid(values[rows][:, channels], known, own, gap, grid)
         results.append(result.reshape(grid.count, *samples.values.shape[1:]))
     return results
+
+
+def _run_by_run(
+    values: np.ndarray, times: np.ndarray, period: float, gap: float, grid: Grid
+) -> np.ndarray:
+    """Nothing reaches across a long gap, whose end a live stream has yet to show."""
+    breaks = np.flatnonzero(np.diff(times) > gap) + 1
+    if not len(breaks):
+        return _on_grid(values, times, period, gap, grid)
+    result = np.full((grid.count, values.shape[1]), np.nan, np.float32)
+    for run, when in zip(np.split(values, breaks), np.split(times, breaks), strict=True):
+        edges = (when[[0, -1]] + (-period, period) - grid.start) / grid.step + (-1, 2)
+        low, high = np.clip(edges, 0, grid.count).astype(int)
+        if low < high:
+            part = _on_grid(
+                run, when, period, gap, Grid(grid.start + low * grid.step, grid.step, high - low)
+            )
+            result[low:high] = np.where(np.isnan(result[low:high]), part, result[low:high])
+    return result
 
 
 def _by_blanks(values: np.ndarray) -> list[tuple[np.ndarray | slice, np.ndarray | slice]]:

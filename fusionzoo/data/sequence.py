@@ -5,18 +5,21 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import keras
 import numpy as np
 
-from fusionzoo.data import splits
-from fusionzoo.data.augment import Batch, View, augmented, check_mirror, plain
-from fusionzoo.data.infer import infer_spec, match_spec
+from fusionzoo.data import splits, survey
+from fusionzoo.data.augment import TARGETS, Batch, View, augmented, check_mirror, plain
+from fusionzoo.data.display import rows_html
+from fusionzoo.data.infer import infer_spec
 from fusionzoo.data.labels import label_problems, targets
 from fusionzoo.data.loader import Loader, path_problems, to_batch, warn_of_missing
 from fusionzoo.data.manifest import Manifest, ManifestSource, Row, read_manifest
+from fusionzoo.data.matching import match_spec
+from fusionzoo.data.splicing import Piece, Splicer, check_whole_recordings, spliced
 from fusionzoo.errors import DataError, SpecError, raise_problems
 from fusionzoo.spec import Spec
 from fusionzoo.streams import whole
@@ -37,6 +40,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         subset: `"train"`, `"val"`, `"test"` or `"all"`. By default, every row but `test`.
         streams: The streams to keep.
         kinds: Kinds by stream name, where the inferred one is wrong.
+        batch_size: By default 16, or 4 of the continuous task's longer samples.
         mirror: Whether augmentation may swap left and right.
         cache: Whether to keep prepared recordings on disk.
         **options: `workers`, `use_multiprocessing` and `max_queue_size` of `PyDataset`.
@@ -50,7 +54,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         subset: str | None = None,
         streams: str | Iterable[str] | None = None,
         kinds: Mapping[str, str] | None = None,
-        batch_size: int = 16,
+        batch_size: int | None = None,
         shuffle: bool = False,
         augment: bool = False,
         mirror: bool = False,
@@ -79,7 +83,15 @@ class MultimodalSequence(keras.utils.PyDataset):
             raise SpecError(f"spec must be a Spec, such as model.spec, not {type(spec).__name__}.")
         if mirror:
             check_mirror(self.spec)
-        self.batch_size = whole("batch_size", batch_size)
+        self.continuous = self.spec.task == "continuous"
+        if self.continuous:
+            check_whole_recordings(whole_manifest)
+        self.batch_size = whole(
+            "batch_size", (4 if self.continuous else 16) if batch_size is None else batch_size
+        )
+        self.class_weights: np.ndarray | None = None
+        self._warned_of: set[str] = set()
+        self._pieces: dict[Row, list[Piece]] = {}
         self.shuffle, self.augment, self.mirror, self.seed = shuffle, augment, mirror, seed
         self.labelled = any(row.label for row in self.rows)
         self.loader = Loader(self.spec, cache)
@@ -91,6 +103,12 @@ class MultimodalSequence(keras.utils.PyDataset):
         self.epoch = 0
         self._missing: Counter[str] | None = None
         self._order: tuple[int, np.ndarray] | None = None
+        self.__dict__.pop("_splicer", None)
+
+    @cached_property
+    def _splicer(self) -> Splicer:
+        raise_problems(self._label_problems())
+        return Splicer(self.rows, self.loader, self._pieces)
 
     def _label_problems(self) -> list[str]:
         return label_problems(self.rows, self.spec) if self.labelled else []
@@ -99,15 +117,33 @@ class MultimodalSequence(keras.utils.PyDataset):
     def rows(self) -> Sequence[Row]:
         return self.manifest.rows
 
+    @property
+    def loaded_rows(self) -> Sequence[Row]:
+        """What the loader reads: the rows or, in the continuous task, their recordings' pieces."""
+        return [piece.row for piece in self._splicer.pieces] if self.continuous else self.rows
+
+    def observe(self) -> list[dict[str, Any]]:
+        self.preload()
+        return survey.observe(self.rows, self.loaded_rows, self.loader)
+
+    def class_counts(self) -> np.ndarray:
+        """How many samples, or in the continuous task steps, each class has."""
+        if not self.continuous:
+            return np.asarray(targets(self.rows, self.spec).sum(0))
+        steps = np.concatenate([piece.targets for piece in self._splicer.pieces])
+        return np.bincount(steps, minlength=len(self.spec.classes))
+
     def preload(self) -> Counter[str]:
         """Read every row now, and report all bad ones at once.
 
         Returns how many rows lack each stream. Training does this before its first epoch.
         """
         if self._missing is None:
-            problems, missing = self.loader.scan(self.rows)
+            problems, missing = self.loader.scan(self.loaded_rows)
             raise_problems(self._label_problems() + problems)
-            warn_of_missing(missing, len(self.rows))
+            if not missing.keys() <= self._warned_of:
+                warn_of_missing(missing, len(self.loaded_rows))
+            self._warned_of.update(missing)
             self._missing = missing
         return self._missing
 
@@ -153,28 +189,58 @@ class MultimodalSequence(keras.utils.PyDataset):
         ]
 
     def __len__(self) -> int:
-        return math.ceil(len(self.rows) / self.batch_size)
+        count = len(self.rows)
+        if self.continuous:
+            count = self._splicer.count if self.shuffle else len(self._splicer.runs)
+        return math.ceil(count / self.batch_size)
 
-    def __getitem__(self, index: int) -> tuple[Batch, np.ndarray] | tuple[Batch]:
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
         return self.batch(index, self.epoch)
 
-    def batch(self, index: int, epoch: int) -> tuple[Batch, np.ndarray] | tuple[Batch]:
+    def batch(self, index: int, epoch: int) -> tuple[Any, ...]:
         """A batch depends on the seed, the epoch and its index alone, never on the workers."""
         index = range(len(self))[index]
-        rows = self._rows_of(index, epoch)
+        random = np.random.default_rng([self.seed, epoch, index])
+        if self.augment:
+            load = partial(self.loader.draw, random=random)
+            finish = partial(augmented, spec=self.spec, random=random, mirror=self.mirror)
+        else:
+            load, finish = partial(self.loader.load), partial(plain, spec=self.spec, view=View())
         try:
-            samples = self.loader.load(rows)
+            if self.continuous:
+                stored = self._spliced(index, load, random)
+                inputs = {TARGETS: stored[TARGETS], **finish(stored)}
+                truth = np.eye(len(self.spec.classes), dtype=np.float32)[inputs.pop(TARGETS)]
+            else:
+                rows = self._rows_of(index, epoch)
+                inputs, truth = to_batch(load(rows), self.spec, finish), targets(rows, self.spec)
         except DataError:
             self._missing = None
             self.preload()
             raise
-        if self.augment:
-            random = np.random.default_rng([self.seed, epoch, index])
-            finish = partial(augmented, spec=self.spec, random=random, mirror=self.mirror)
+        if self.class_weights is None or not self.labelled:
+            return (inputs, truth) if self.labelled else (inputs,)
+        labels = truth.sum(-1)
+        return (
+            inputs,
+            truth,
+            np.where(labels > 0, truth @ self.class_weights / np.maximum(labels, 1), 1),
+        )
+
+    def _spliced(self, index: int, load: Any, random: np.random.Generator) -> Batch:
+        splicer = self._splicer
+        if self.shuffle:
+            runs, length = (
+                [splicer.random_run(random) for _ in range(self.batch_size)],
+                splicer.length,
+            )
         else:
-            finish = partial(plain, spec=self.spec, view=View())
-        inputs = to_batch(samples, self.spec, finish)
-        return (inputs, targets(rows, self.spec)) if self.labelled else (inputs,)
+            runs = splicer.runs[index * self.batch_size : (index + 1) * self.batch_size]
+            length = max(sum(len(piece.targets) for piece in run) for run in runs)
+        samples = [
+            spliced(run, load([piece.row for piece in run]), self.spec, length) for run in runs
+        ]
+        return {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
 
     def _rows_of(self, index: int, epoch: int) -> Sequence[Row]:
         if not self.shuffle:
@@ -203,9 +269,11 @@ class MultimodalSequence(keras.utils.PyDataset):
 
         if not 0 <= index < whole("shards", shards, len(self)):
             raise DataError(f"index must be from 0 to {shards - 1}, not {index!r}.")
-        shapes = {name: self.spec.input_shape(name) for name in self.spec.streams}
-        dtypes = [stream.dtype for stream in self.spec.streams.values()]
-        dtypes += ["float32"] * self.labelled
+        spec, steps = self.spec, (None,) * self.continuous
+        layout = [(spec.input_shape(name), stream.dtype) for name, stream in spec.streams.items()]
+        if self.labelled:
+            layout.append(((*steps, len(spec.classes)), "float32"))
+            layout += [(steps, "float32")] * (self.class_weights is not None)
         passes = iter(range(self.epoch, 2**62))
 
         def arrays(place: int, epoch: int) -> list[np.ndarray]:
@@ -213,14 +281,13 @@ class MultimodalSequence(keras.utils.PyDataset):
             return [*inputs.values(), *rest]
 
         def tensors(place: Any, epoch: Any) -> Any:
-            loaded = tf.numpy_function(arrays, [place, epoch], dtypes)
-            inputs = {
-                name: tf.ensure_shape(tensor, (None, *shape))
-                for (name, shape), tensor in zip(shapes.items(), loaded, strict=False)
-            }
-            if not self.labelled:
-                return inputs
-            return inputs, tf.ensure_shape(loaded[-1], (None, len(self.spec.classes)))
+            loaded = tf.numpy_function(arrays, [place, epoch], [dtype for _, dtype in layout])
+            shaped = [
+                tf.ensure_shape(tensor, (None, *shape))
+                for tensor, (shape, _) in zip(tf.nest.flatten(loaded), layout, strict=True)
+            ]
+            inputs = dict(zip(spec.streams, shaped, strict=False))
+            return (inputs, *shaped[len(inputs) :]) if self.labelled else inputs
 
         def one_pass(_: Any) -> Any:
             epoch = tf.numpy_function(lambda: np.int64(next(passes)), [], tf.int64)
@@ -237,3 +304,6 @@ class MultimodalSequence(keras.utils.PyDataset):
             f"<MultimodalSequence: {len(self.rows)} samples, {len(self.spec.classes)} classes, "
             f"{streams}{', augmented' if self.augment else ''}>"
         )
+
+    def _repr_html_(self) -> str:
+        return rows_html(self.manifest, self.spec)

@@ -1,12 +1,17 @@
 """Made-up arm gestures as a skeleton and a wrist sensor would record them, for the demo."""
 
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.io import savemat
 
 from fusionzoo.data.manifest_file import write_csv
+from fusionzoo.files import PathLike
 
 GESTURES = ("circle", "lift", "punch", "wave")
 SKELETON_RATE, SENSOR_RATE = 30, 50
@@ -31,38 +36,90 @@ def _hand_path(gesture: str, count: int, size: float) -> np.ndarray:
     return np.stack([size * raised * offset for offset in (x, y, z)], axis=1)
 
 
-def write_recordings(folder: Path, subjects: int = 6, takes: int = 3, seed: int = 0) -> Path:
-    """Write `.mat` skeletons, CSV sensor tables and their manifest. The last two subjects test."""
-    random, rows = np.random.default_rng(seed), []
-    folder.mkdir(parents=True, exist_ok=True)
+def _recorded(
+    hand: Callable[[int], np.ndarray], body: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """A skeleton and a sensor's table, from the hand's path at a given rate."""
+    path = hand(SKELETON_RATE)
+    joints = np.add(body, (0, -0.2, 2.8)) + random.normal(0, 0.005, (len(path), *body.shape))
+    joints[:, RIGHT_ARM] += path[:, None] * FOLLOWS_HAND
+
+    path = hand(SENSOR_RATE)
+    velocity = np.gradient(path, 1 / SENSOR_RATE, axis=0)
+    force = np.gradient(velocity, 1 / SENSOR_RATE, axis=0) / 9.81 + (0, 1, 0)
+    turning = np.degrees(np.cross(np.add(path, (0, -0.5, 0)), velocity) / 0.3)
+    readings = np.hstack([force, turning]) + random.normal(0, [0.02] * 3 + [3] * 3, (len(path), 6))
+    table = pd.DataFrame(readings.round(4), columns=["ax", "ay", "az", "gx", "gy", "gz"])
+    table.insert(0, "time", np.arange(len(path)) / SENSOR_RATE)
+    return joints, table
+
+
+def _moves(moves: list[tuple[str, float, float]], rate: int) -> np.ndarray:
+    """The hand's path through each `(gesture, seconds, size)` in turn."""
+    return np.vstack(
+        [_hand_path(gesture, round(seconds * rate), size) for gesture, seconds, size in moves]
+    )
+
+
+def _write(
+    folder: Path,
+    name: str,
+    moves: list[tuple[str, float, float]],
+    body: np.ndarray,
+    random: np.random.Generator,
+) -> dict[str, str]:
+    joints, table = _recorded(partial(_moves, moves), body, random)
+    savemat(folder / f"{name}.mat", {"joints": joints.transpose(1, 2, 0)})
+    table.to_csv(folder / f"{name}.csv", index=False)
+    return {"skeleton": f"{name}.mat", "inertial": f"{name}.csv"}
+
+
+def _people(
+    subjects: int, random: np.random.Generator
+) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
     for subject in range(1, subjects + 1):
         body = STANDING * random.uniform(0.9, 1.1) + random.normal(0, 0.01, STANDING.shape)
-        for gesture in GESTURES:
-            for take in range(1, takes + 1):
-                name = f"{gesture}_s{subject}_t{take}"
-                seconds, size = random.uniform(2, 3), random.uniform(0.8, 1.2)
-                hand = _hand_path(gesture, round(seconds * SKELETON_RATE), size)
-                joints = np.add(body, (0, -0.2, 2.8)) + random.normal(
-                    0, 0.005, (len(hand), *body.shape)
-                )
-                joints[:, RIGHT_ARM] += hand[:, None] * FOLLOWS_HAND
-                savemat(folder / f"{name}.mat", {"joints": joints.transpose(1, 2, 0)})
+        yield {"subject": subject, "split": "test" if subject > subjects - 2 else "train"}, body
 
-                hand = _hand_path(gesture, round(seconds * SENSOR_RATE), size)
-                velocity = np.gradient(hand, 1 / SENSOR_RATE, axis=0)
-                force = np.gradient(velocity, 1 / SENSOR_RATE, axis=0) / 9.81 + (0, 1, 0)
-                turning = np.degrees(np.cross(np.add(hand, (0, -0.5, 0)), velocity) / 0.3)
-                readings = np.hstack([force, turning]) + random.normal(
-                    0, [0.02] * 3 + [3] * 3, (len(hand), 6)
-                )
-                table = pd.DataFrame(
-                    readings.round(4), columns=["ax", "ay", "az", "gx", "gy", "gz"]
-                )
-                table.insert(0, "time", np.arange(len(hand)) / SENSOR_RATE)
-                table.to_csv(folder / f"{name}.csv", index=False)
 
-                split = "test" if subject > subjects - 2 else "train"
-                rows.append((name, f"{name}.mat", f"{name}.csv", gesture, subject, split))
-    columns = ["id", "skeleton", "inertial", "label", "subject", "split"]
-    write_csv(pd.DataFrame(rows, columns=columns), folder / "manifest.csv")
+def write_recordings(folder: PathLike, subjects: int = 6, takes: int = 3, seed: int = 0) -> Path:
+    """Write `.mat` skeletons, CSV sensor tables and their manifest. The last two subjects test."""
+    random, rows, folder = np.random.default_rng(seed), [], Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for who, body in _people(subjects, random):
+        for gesture, take in itertools.product(GESTURES, range(1, takes + 1)):
+            name = f"{gesture}_s{who['subject']}_t{take}"
+            move = gesture, random.uniform(2, 3), random.uniform(0.8, 1.2)
+            rows.append(
+                {"id": name, **_write(folder, name, [move], body, random), "label": gesture, **who}
+            )
+    write_csv(pd.DataFrame(rows), folder / "manifest.csv")
     return folder / "manifest.csv"
+
+
+def write_long_recordings(
+    folder: PathLike, subjects: int = 6, events: int = 12, seed: int = 0
+) -> Path:
+    """One recording a subject, of gestures with and without rests between, and a row for each."""
+    random, rows, folder = np.random.default_rng(seed), [], Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for who, body in _people(subjects, random):
+        moves = []
+        for gesture in random.permutation(np.resize(GESTURES, events)).tolist():
+            moves.append(("lift", random.choice([0, 0, 1, 3]), 0.0))
+            moves.append((gesture, round(random.uniform(2, 3), 1), random.uniform(0.8, 1.2)))
+        files = _write(folder, f"long_s{who['subject']}", moves, body, random)
+        ends = np.cumsum([seconds for _, seconds, _ in moves]).round(1)
+        rows += [
+            {
+                **files,
+                "skeleton_rate": SKELETON_RATE,
+                "label": gesture,
+                "start": start,
+                "end": end,
+                **who,
+            }
+            for (gesture, *_), start, end in zip(moves[1::2], ends[::2], ends[1::2], strict=True)
+        ]
+    write_csv(pd.DataFrame(rows), folder / "spans.csv")
+    return folder / "spans.csv"

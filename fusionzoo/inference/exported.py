@@ -1,61 +1,112 @@
-"""An export, opened so that it answers as a model does."""
+"""Exports, opened so that they answer as a model does."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fusionzoo.errors import PresetError
+from fusionzoo.extras import require
 from fusionzoo.files import PathLike
+from fusionzoo.inference.description import export_format, read_description
 from fusionzoo.spec import Spec
 
-GRAPH_FILE, SPEC_FILE = "saved_model.pb", "spec.json"
 
-
-def is_export(path: PathLike) -> bool:
-    return (Path(path).expanduser() / GRAPH_FILE).exists()
-
-
-def exported_spec(path: PathLike) -> Spec:
-    asset = Path(path).expanduser() / "assets" / SPEC_FILE
-    try:
-        return Spec.from_json(asset.read_text(encoding="utf-8"))
-    except (OSError, ValueError, KeyError, TypeError):
-        raise PresetError(
-            f"{asset} is missing or damaged. Export the model with fz.export."
-        ) from None
+def state_name(spec: Spec) -> str:
+    """The state's name in the `step` signature. No stream's name ends in an underscore."""
+    return "state_" if "state" in spec.streams else "state"
 
 
 class Export:
     def __init__(self, path: PathLike) -> None:
-        import tensorflow as tf
-
-        self.spec = exported_spec(path)
+        description = read_description(path)
+        self.spec, self.notes = description.spec, description.notes
+        self.look_ahead: int = self.notes.get("look_ahead", 0)
         try:
-            self._loaded = tf.saved_model.load(str(Path(path).expanduser()))
-        except Exception as error:  # protobuf and TensorFlow raise many kinds
+            self._runtime = self._open(str(Path(path).expanduser()))
+        except PresetError:
+            raise
+        except Exception as error:  # each runtime raises many kinds
             raise PresetError(
                 f"{path} is damaged ({str(error)[:200]}). Export it again."
             ) from error
 
-    def serve(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        outputs = self._loaded.signatures["serving_default"](**inputs)
+    def _open(self, path: str) -> Any:
+        raise NotImplementedError
+
+    def scores(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def state_size(self) -> int:
+        raise PresetError(
+            "this export carries no state. Export the model as a SavedModel for that."
+        )
+
+
+class SavedModel(Export):
+    def _open(self, path: str) -> Any:
+        import tensorflow as tf
+
+        return tf.saved_model.load(path)
+
+    def serve(
+        self, inputs: dict[str, np.ndarray], signature: str = "serving_default"
+    ) -> dict[str, np.ndarray]:
+        outputs = self._runtime.signatures[signature](**inputs)
         return {name: tensor.numpy() for name, tensor in outputs.items()}
 
-    def predict_on_batch(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+    def scores(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         return self.serve(inputs)["probabilities"]
+
+    @property
+    def state_size(self) -> int:
+        if "step" not in self._runtime.signatures:
+            return super().state_size
+        return int(self._runtime.signatures["step"].structured_outputs["state"].shape[1])
+
+    def step(
+        self, inputs: dict[str, np.ndarray], state: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        outputs = self.serve({**inputs, state_name(self.spec): state}, "step")
+        return outputs["probabilities"], outputs["state"]
+
+
+class LiteRT(Export):
+    def _open(self, path: str) -> Any:
+        runtime = require("ai_edge_litert.interpreter", "litert")
+        return runtime.Interpreter(
+            model_content=Path(path).read_bytes(), num_threads=os.cpu_count()
+        ).get_signature_runner()
+
+    def scores(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        return np.asarray(self._runtime(**inputs)["probabilities"])
+
+
+class Onnx(Export):
+    def _open(self, path: str) -> Any:
+        return require("onnxruntime", "onnx").InferenceSession(
+            Path(path).read_bytes(), providers=["CPUExecutionProvider"]
+        )
+
+    def scores(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        return np.asarray(self._runtime.run(None, inputs)[0])
+
+
+RUNTIMES = {"saved_model": SavedModel, "litert": LiteRT, "onnx": Onnx}
 
 
 def open_model(model: Any) -> Any:
     """A model or export as it is, or whatever a name or a path stands for."""
-    if hasattr(model, "predict_on_batch") and hasattr(model, "spec"):
+    if hasattr(model, "scores") and hasattr(model, "spec"):
         return model
     if not isinstance(model, str | Path):
         raise PresetError(
             f"give a fusionzoo model, or its name or path, not {type(model).__name__}."
         )
-    if is_export(model):
-        return Export(model)
+    if format := export_format(model):
+        return RUNTIMES[format](model)
     from fusionzoo.zoo.load import load
 
     return load(model)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fusionzoo.data import ranges
 from fusionzoo.data.augment import Batch, View, plain
-from fusionzoo.data.infer import match_spec
 from fusionzoo.data.loader import (
     Loader,
     has_data,
@@ -21,6 +21,8 @@ from fusionzoo.data.loader import (
     warn_of_missing,
 )
 from fusionzoo.data.manifest import RESERVED, STREAM_SETTINGS, Manifest, read_manifest
+from fusionzoo.data.matching import match_spec
+from fusionzoo.data.recording import missing_value
 from fusionzoo.errors import DataError, raise_problems, unknown
 from fusionzoo.spec import Spec, stream_name
 from fusionzoo.streams import Audio, Frames, Stream
@@ -82,11 +84,20 @@ def _is_column(value: Any, stream: Stream) -> bool:
     return flat and shape[:2] != stream.shape
 
 
-def batches(manifest: Manifest, spec: Spec, views: list[View]) -> Iterator[list[Batch]]:
-    """The rows in order, never augmented, with each batch in each view."""
+def batches(
+    manifest: Manifest,
+    spec: Spec,
+    views: list[View],
+    known: Mapping[str, ranges.Range],
+    cache: bool = True,
+) -> Iterator[list[Batch]]:
+    """The rows in order, never augmented, with each batch in each view.
+
+    After the last, streams whose sizes are far from the `known` ranges are refused.
+    """
     rows, spec = manifest.rows, match_spec(manifest, spec)
     # One sample gains nothing from the disk cache, and should leave no copy there.
-    loader = Loader(spec, cache=len(rows) > 1)
+    loader = Loader(spec, cache and len(rows) > 1, memory=0)
     if path_problems(rows, spec.streams):
         raise_problems(loader.scan(rows)[0])
     values = sum(
@@ -94,14 +105,38 @@ def batches(manifest: Manifest, spec: Spec, views: list[View]) -> Iterator[list[
     )
     size = max(2, min(BATCH_SIZE, BATCH_VALUES // values))
     missing = Counter[str]()
-    starts = range(0, len(rows), size)
-    for start in progress(starts, len(starts), "Predicting", " batches"):
+    sizes: dict[str, list[np.ndarray]] = {name: [] for name in ranges.checked_streams(spec, known)}
+    for start in progress(
+        range(0, len(rows), size), math.ceil(len(rows) / size), "Predicting", " batches"
+    ):
         try:
             samples = loader.load(rows[start : start + size])
         except DataError:
             raise_problems(loader.scan(rows[start:])[0])
             raise
         missing.update(name for sample in samples for name in sample if not has_data(sample[name]))
-        yield [to_batch(samples, spec, partial(plain, spec=spec, view=view)) for view in views]
+        seen = [to_batch(samples, spec, partial(plain, spec=spec, view=view)) for view in views]
+        for name, found in sizes.items():
+            found.append(ranges.sizes_of(seen[0][name], spec.streams[name]))
+        yield seen
+    for name, found in sizes.items():
+        ranges.check_sizes(spec.streams[name], known[name], np.concatenate(found), name, rows)
     if len(rows) > 1:
         warn_of_missing(missing, len(rows))
+
+
+def may_cache(data: Any) -> bool:
+    """False for a `MultimodalSequence` that was told to keep nothing on disk."""
+    return not isinstance(getattr(data, "loader", None), Loader) or data.loader.cache is not None
+
+
+def ranges_of(model: Any, check_units: bool) -> Mapping[str, ranges.Range]:
+    return dict(model.notes.get("ranges", {})) if check_units else {}
+
+
+def lacking(inputs: Batch, stream: str | None) -> Batch:
+    """A batch as it would be if one stream were missing."""
+    return {
+        name: np.full_like(values, missing_value(values.dtype)) if name == stream else values
+        for name, values in inputs.items()
+    }

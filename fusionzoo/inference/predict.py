@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fusionzoo.data import ranges
 from fusionzoo.data.augment import spread_views
 from fusionzoo.data.manifest import Manifest
+from fusionzoo.errors import SpecError
 from fusionzoo.inference.exported import open_model
-from fusionzoo.inference.inputs import batches, manifest_of
+from fusionzoo.inference.inputs import batches, lacking, manifest_of, may_cache, ranges_of
 from fusionzoo.metrics import labels_of
 from fusionzoo.spec import Spec
 from fusionzoo.streams import Series, whole
 
 
-def predict(model: Any, data: Any, *, probabilities: bool = False, clips: int = 1) -> pd.DataFrame:
+def predict(
+    model: Any, data: Any, *, probabilities: bool = False, clips: int = 1, check_units: bool = True
+) -> pd.DataFrame:
     """A table of `id`, `label` and `score`, with one row for each sample, in order.
 
         fz.predict(model, {"skeleton": "s.mat", "inertial": "i.mat"})
@@ -27,15 +31,29 @@ def predict(model: Any, data: Any, *, probabilities: bool = False, clips: int = 
             of one sample's files or arrays, or of lists or batches of them. Streams may be absent.
         probabilities: Add a column `p_<class>` for each class.
         clips: How many views of video and sound, shifted in time and space, to average.
+        check_units: Refuse a stream whose values are of quite another size than in training.
     """
     model = open_model(model)
     spec = model.spec
+    if spec.task == "continuous":
+        raise SpecError("this model finds events in a recording. Use fz.detect (fusionzoo detect).")
+    known = ranges_of(model, check_units)
     if _is_prepared(data, spec):
-        scores = np.asarray(model.predict_on_batch(dict(data)))
+        for name in ranges.checked_streams(spec, known):
+            ranges.check_sizes(
+                spec.streams[name],
+                known[name],
+                ranges.sizes_of(data[name], spec.streams[name]),
+                name,
+            )
+        scores = model.scores(dict(data))
         ids = [str(number) for number in range(len(scores))]
     else:
         manifest = manifest_of(data, spec)
-        scores, ids = class_scores(model, manifest, clips), [row.id for row in manifest.rows]
+        scores, ids = (
+            class_scores(model, manifest, clips, known, may_cache(data)),
+            [row.id for row in manifest.rows],
+        )
     labels = labels_of(scores, spec.classes, spec.task)
     table = {"id": ids, "label": labels, "score": scores.max(axis=1)}
     if probabilities:
@@ -45,12 +63,19 @@ def predict(model: Any, data: Any, *, probabilities: bool = False, clips: int = 
     return pd.DataFrame(table)
 
 
-def class_scores(model: Any, manifest: Manifest, clips: int = 1) -> np.ndarray:
+def class_scores(
+    model: Any,
+    manifest: Manifest,
+    clips: int,
+    known: Mapping[str, ranges.Range],
+    cache: bool,
+    without: str | None = None,
+) -> np.ndarray:
     views = spread_views(whole("clips", clips, 100))
     return np.concatenate(
         [
-            np.mean([model.predict_on_batch(inputs) for inputs in seen], axis=0)
-            for seen in batches(manifest, model.spec, views)
+            np.mean([model.scores(lacking(inputs, without)) for inputs in seen], axis=0)
+            for seen in batches(manifest, model.spec, views, known, cache)
         ]
     )
 

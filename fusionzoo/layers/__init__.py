@@ -6,15 +6,26 @@ Stored models are made of these layers: a change to what one computes needs a ne
 from fusionzoo.layers.clips import AsOneStep, BackboneInput, EachFrame, MotionCrop, Recomputed
 from fusionzoo.layers.combination import Combination
 from fusionzoo.layers.convolution import FlattenSteps, FrameConv, StackSteps, TimeConv
-from fusionzoo.layers.features import FrameFeatures, LogMel, Pose, Presence, WithVelocity
-from fusionzoo.layers.fusion import Summary, SumStreams
+from fusionzoo.layers.features import (
+    Filled,
+    FrameFeatures,
+    JointPairs,
+    Pose,
+    Presence,
+    WithVelocity,
+)
+from fusionzoo.layers.foreign import Foreign
+from fusionzoo.layers.fusion import HideStreams, SumStreams
 from fusionzoo.layers.normalization import BatchNorm, Standardize
 from fusionzoo.layers.recurrent import LSTM
+from fusionzoo.layers.sound import MFCC, LogMel, Spectrogram
 from fusionzoo.layers.stitch import CrossStitch
+from fusionzoo.layers.summary import Summary, Surroundings
 from fusionzoo.layers.winograd import Conv3D
 
 __all__ = [
     "LSTM",
+    "MFCC",
     "AsOneStep",
     "BackboneInput",
     "BatchNorm",
@@ -22,18 +33,24 @@ __all__ = [
     "Conv3D",
     "CrossStitch",
     "EachFrame",
+    "Filled",
     "FlattenSteps",
+    "Foreign",
     "FrameConv",
     "FrameFeatures",
+    "HideStreams",
+    "JointPairs",
     "LogMel",
     "MotionCrop",
     "Pose",
     "Presence",
     "Recomputed",
+    "Spectrogram",
     "StackSteps",
     "Standardize",
     "SumStreams",
     "Summary",
+    "Surroundings",
     "TimeConv",
     "WithVelocity",
 ]

@@ -1,5 +1,8 @@
 """What the layers share: registration, configs, and statistics over present values."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -7,6 +10,22 @@ from keras import ops
 
 Tensor = Any
 register = keras.saving.register_keras_serializable("fusionzoo")
+
+_thread = threading.local()
+
+
+@contextmanager
+def portably() -> Iterator[None]:
+    """Within this, layers use only operations that LiteRT and ONNX have."""
+    _thread.portable = True
+    try:
+        yield
+    finally:
+        _thread.portable = False
+
+
+def is_portable() -> bool:
+    return getattr(_thread, "portable", False)
 
 
 class Layer(keras.layers.Layer):
@@ -39,9 +58,22 @@ class Layer(keras.layers.Layer):
         )
 
 
+def finite(values: Tensor) -> Tensor:
+    """`ops.isfinite`, as a comparison, which every export format has."""
+    return ops.abs(values) < float("inf")
+
+
+def filled(values: Tensor) -> Tensor:
+    return ops.where(finite(values), values, ops.cast(0, values.dtype))
+
+
 def spread(mask: Tensor, like: Tensor) -> Tensor:
     """A (batch, time) mask as 0s and 1s that broadcast over `like`."""
-    return ops.cast(mask, like.dtype)[(..., *[None] * (len(like.shape) - 2))]
+    weights = ops.cast(mask, like.dtype)
+    # Not by indexing with None, which LiteRT lacks where both the batch and the length are open.
+    while len(weights.shape) < len(like.shape):
+        weights = ops.expand_dims(weights, -1)
+    return weights
 
 
 def known_mean(values: Tensor, known: Tensor, axes: tuple[int, ...]) -> Tensor:

@@ -6,13 +6,23 @@ import keras
 import numpy as np
 from keras import ops
 
-from fusionzoo.layers.base import Layer, Tensor, known_mean, register, spread, step_mean
+from fusionzoo.layers.base import (
+    Layer,
+    Tensor,
+    filled,
+    finite,
+    known_mean,
+    register,
+    spread,
+    step_mean,
+)
 
 # The region's half side, in standard deviations of the motion, and its least share of the frame.
 REACH, SMALLEST_HALF = 2.4, 0.15
 SHIFT_SPREAD, ZOOM_SPREAD = 0.12, 0.15
 # The spread of a photograph's pixels, and the flow in pixels that counts as much.
 PIXEL_SPREAD, FLOW_SPREAD = 58.0, 4.0
+DECIBEL_MIDDLE, DECIBEL_SPREAD = -20.0, 20.0
 
 
 @register
@@ -31,7 +41,9 @@ class MotionCrop(Layer):
     def call(self, inputs: list[Tensor], training: bool = False) -> Tensor:
         frames, mask = inputs
         height, width, planes = frames.shape[2:]
-        coarse = ops.mean(ops.nan_to_num(ops.cast(frames[:, :, ::2, ::2], "float32")), -1)
+        values = ops.cast(frames, "float32")
+        values = filled(values) if "float" in str(frames.dtype) else values
+        coarse = ops.mean(values[:, :, ::2, ::2], -1)
         change = step_mean(ops.abs(coarse - step_mean(coarse, mask)), mask)[:, 0, ..., None]
         # Blurring weakens flicker along edges, and the threshold drops noise.
         change = ops.average_pool(change, 3, 1, "same", data_format="channels_last")[..., 0]
@@ -58,7 +70,6 @@ class MotionCrop(Layer):
             self._sampler(centre, half, side)
             for centre, side in zip(centres, (height, width), strict=True)
         )
-        values = ops.nan_to_num(ops.cast(frames, "float32"))
         values = ops.matmul(
             rows[:, None], ops.reshape(values, (-1, frames.shape[1], height, width * planes))
         )
@@ -94,7 +105,7 @@ class BackboneInput(Layer):
     """From `[frames, mask]`: a stream on the scale that a backbone was trained on.
 
     RGB becomes (x - mean) / std, in BGR order if `bgr`. Depth, standardised over each clip's
-    readings, and flow get the spread of such a picture. Missing steps become zeros.
+    readings, flow and spectrograms get the spread of such a picture. Missing steps become zeros.
     """
 
     def __init__(
@@ -102,6 +113,10 @@ class BackboneInput(Layer):
     ) -> None:
         settings = {"kind": kind, "mean": tuple(mean), "std": tuple(std), "bgr": bgr}
         super().__init__(settings, **{**kwargs, "dtype": "float32"})
+
+    def build(self, shapes: list[tuple[int, ...]]) -> None:
+        # A recording of any length is scaled frame by frame, so that nothing looks ahead.
+        self.axes = (2, 3, 4) if shapes[0][1] is None else (1, 2, 3, 4)
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         frames, mask = ops.cast(inputs[0], "float32"), inputs[1]
@@ -111,10 +126,12 @@ class BackboneInput(Layer):
         elif self.kind == "video":
             values = (frames - mean.mean()) / std.mean()
         elif self.kind == "flow":
-            values = ops.nan_to_num(frames) * (PIXEL_SPREAD / FLOW_SPREAD / std.mean())
+            values = filled(frames) * (PIXEL_SPREAD / FLOW_SPREAD / std.mean())
+        elif self.kind == "audio":
+            values = filled(frames - DECIBEL_MIDDLE) * (PIXEL_SPREAD / DECIBEL_SPREAD / std.mean())
         else:
-            known = frames > 1 if self.kind == "depth" else ops.isfinite(frames)
-            axes = (2, 3, 4) if frames.shape[1] is None else (1, 2, 3, 4)
+            known = frames > 1 if self.kind == "depth" else finite(frames)
+            axes = tuple(self.axes)
             centred = frames - known_mean(frames, known, axes)
             scaled = centred * ops.rsqrt(known_mean(ops.square(centred), known, axes) + 1e-6)
             # No reading looks like a far wall.
@@ -151,12 +168,21 @@ class _AroundModel(Layer):
 class EachFrame(_AroundModel):
     """Runs a model of pictures on `[frames, mask]`, as one batch. Missing steps give NaN."""
 
+    def set_learning(self, learning: bool) -> None:
+        """Layer by layer, since Keras skips the inner ones if the outer one has this setting.
+
+        Batch normalisation always stays frozen: a few clips would spoil its statistics.
+        """
+        self.trainable = self.model.trainable = learning
+        for layer in self.model.layers:
+            layer.trainable = learning and not isinstance(layer, keras.layers.BatchNormalization)
+
     def call(self, inputs: list[Tensor], training: bool = False) -> Tensor:
         frames, mask = inputs
         flat = ops.reshape(frames, (-1, *frames.shape[2:]))
         flat = self.model(flat, training=training and self.trainable)
         features = ops.reshape(flat, (-1, ops.shape(frames)[1], flat.shape[-1]))
-        return ops.where(mask[..., None], features, float("nan"))
+        return ops.where(ops.expand_dims(mask, -1), features, float("nan"))
 
     def compute_output_shape(self, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
         return (*shapes[0][:2], self.model.output.shape[-1])

@@ -4,9 +4,11 @@ import threading
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
-from fusionzoo.layers.base import Layer, Tensor, register, step_mean
+from fusionzoo.layers.base import Layer, Tensor, register, spread, step_mean
+from fusionzoo.layers.memory import so_far
 
 SMALLEST = 1e-7
 
@@ -19,23 +21,36 @@ _latest = threading.local()
 class Combination(Layer):
     """The weighted mean of the components that are present.
 
-    Each input is `[scores (batch, time, classes), mask]`, and is first averaged over time.
+    Each input is `[scores (batch, time, classes), mask]`, and is first averaged over time. With
+    `per_step` it is not, and a step that no component has is given the last class, the background.
     `pooling="linear"` averages probabilities. `"geometric"` averages their logarithms, so that
     each component can rule classes out, and multiplies the result by a fitted `sharpness`.
     """
 
-    def __init__(self, pooling: str = "linear", multi_label: bool = False, **kwargs: Any) -> None:
-        super().__init__(
-            {"pooling": pooling, "multi_label": multi_label}, **{**kwargs, "dtype": "float32"}
-        )
+    def __init__(
+        self,
+        pooling: str = "linear",
+        multi_label: bool = False,
+        per_step: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        settings = {"pooling": pooling, "multi_label": multi_label, "per_step": per_step}
+        super().__init__(settings, **{**kwargs, "dtype": "float32"})
 
     def build(self, shapes: list[Any]) -> None:
+        self.summarised = tuple(shape[1] == 1 for shape, _ in shapes)
         uniform = keras.initializers.Constant(1 / len(shapes))
         self.shares = self.statistic("shares", (len(shapes),), uniform)
         self.sharpness = self.statistic("sharpness", (), "ones")
 
     def call(self, inputs: list[list[Tensor]]) -> Tensor:
-        result = self.mix(*self.stack(inputs), self.shares, self.sharpness)
+        scores, present = self.stack(inputs)
+        result = self.mix(scores, present, self.shares, self.sharpness)
+        if self.per_step:
+            background = np.arange(result.shape[-1]) == result.shape[-1] - 1
+            result = ops.where(
+                ops.any(present, -1, keepdims=True), result, background.astype("float32")
+            )
         _latest.call = result, inputs
         return result
 
@@ -45,23 +60,36 @@ class Combination(Layer):
         output, inputs = vars(_latest).pop("call", (None, None))
         return inputs if output is result else None
 
-    @staticmethod
-    def stack(inputs: list[list[Tensor]]) -> tuple[Tensor, Tensor]:
-        """Scores (batch, components, classes), and which components are present."""
-        scores = ops.concatenate([step_mean(values, mask) for values, mask in inputs], 1)
-        return scores, ops.stack([ops.any(mask, 1) for _, mask in inputs], 1)
+    def stack(self, inputs: list[list[Tensor]]) -> tuple[Tensor, Tensor]:
+        """Scores (..., components, classes), and which components are present."""
+        if self.per_step:
+            return ops.stack([values for values, _ in inputs], 2), ops.stack(
+                [mask for _, mask in inputs], 2
+            )
+        parts = [
+            [values * spread(mask, values), mask]
+            if summarised
+            else so_far(step_mean, values, mask, mean=True)
+            for (values, mask), summarised in zip(inputs, self.summarised, strict=True)
+        ]
+        means, present = zip(*parts, strict=True)
+        return ops.concatenate(means, 1), ops.concatenate(present, 1)
 
     def mix(self, scores: Tensor, present: Tensor, shares: Tensor, sharpness: Tensor) -> Tensor:
         weights = ops.cast(present, "float32") * shares
-        weights = (weights / ops.maximum(ops.sum(weights, 1, keepdims=True), 1e-20))[..., None]
+        weights = ops.expand_dims(
+            weights / ops.maximum(ops.sum(weights, -1, keepdims=True), 1e-20), -1
+        )
         if self.pooling == "linear":
-            return ops.sum(weights * scores, 1)
+            return ops.sum(weights * scores, -2)
         evidence = ops.log(scores + SMALLEST)
         if self.multi_label:
             evidence = evidence - ops.log(1 - scores + SMALLEST)
-        pooled = sharpness * ops.sum(weights * evidence, 1)
+        pooled = sharpness * ops.sum(weights * evidence, -2)
         return ops.sigmoid(pooled) if self.multi_label else ops.softmax(pooled)
 
     def compute_output_spec(self, inputs: list[list[Tensor]]) -> Tensor:
-        batch, _, classes = inputs[0][0].shape
-        return keras.KerasTensor((batch, classes), "float32")
+        batch, time, classes = inputs[0][0].shape
+        return keras.KerasTensor(
+            (batch, time, classes) if self.per_step else (batch, classes), "float32"
+        )

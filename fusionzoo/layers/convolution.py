@@ -14,6 +14,7 @@ from fusionzoo.layers.base import (
     shorter,
 )
 from fusionzoo.layers.features import flatten_steps
+from fusionzoo.layers.memory import with_past
 
 
 @register
@@ -37,7 +38,10 @@ class TimeConv(Layer):
     def call(self, inputs: list[Tensor]) -> list[Tensor]:
         values, mask = inputs
         before = (self.size - self.stride) // (1 if self.causal else 2)
-        padded = pad_time(values, before, self.size - 1 - before)
+        if self.causal:
+            padded = pad_time(with_past(values, before), 0, self.stride - 1)
+        else:
+            padded = pad_time(values, before, self.size - 1 - before)
         result = ops.conv(padded, self.kernel, self.stride, "valid", data_format="channels_last")
         return [result, mask if self.stride == 1 else ops.any(in_groups(mask, self.stride), 2)]
 

@@ -4,17 +4,28 @@ A `causal` layer uses nothing of later steps. The others may use the whole clip'
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from keras import ops
 
-from fusionzoo.layers.base import Layer, Tensor, known_mean, pad_time, register, spread, step_mean
+from fusionzoo.layers.base import (
+    Layer,
+    Tensor,
+    filled,
+    finite,
+    known_mean,
+    register,
+    spread,
+    step_mean,
+)
+from fusionzoo.layers.memory import so_far, with_past
 
 NAN = float("nan")
 
 
-class _Features(Layer):
+class Float32(Layer):
     """Always float32: depth counts and sensor offsets do not survive half precision."""
 
     def __init__(self, settings: dict[str, Any], **kwargs: Any) -> None:
@@ -26,7 +37,7 @@ def _step_axes(values: Tensor) -> tuple[int, ...]:
 
 
 @register
-class Presence(_Features):
+class Presence(Float32):
     """Which steps are present: those with a number in a float stream, or not all zeros."""
 
     def __init__(self, **kwargs: Any) -> None:
@@ -34,22 +45,67 @@ class Presence(_Features):
 
     def call(self, values: Tensor) -> Tensor:
         if "float" in str(values.dtype):
-            return ops.any(ops.isfinite(values), _step_axes(values))
+            return ops.any(finite(values), _step_axes(values))
         return ops.max(ops.cast(values, "float32"), _step_axes(values)) > 0
 
 
 @register
-class Pose(_Features):
+class Pose(Float32):
     """Joints about the body's centre and in units of its size, as one vector a step."""
 
     def __init__(self, causal: bool = False, **kwargs: Any) -> None:
         super().__init__({"causal": causal}, **kwargs)
 
     def call(self, joints: Tensor) -> Tensor:
-        known, axes = ops.isfinite(joints), (2,) if self.causal else (1, 2)
+        known, axes = finite(joints), (2,) if self.causal else (1, 2)
         centred = joints - known_mean(joints, known, axes)
         size = ops.sqrt(known_mean(ops.square(centred), known, (*axes, 3)))
         return flatten_steps(centred / ops.maximum(size, 1e-12))
+
+
+@register
+class JointPairs(Float32):
+    """Wu and Shao's differences between the chosen `joints`: within a frame (posture), against
+    the frame before (motion) and against the first (offset). Nine joints in 3-D give 594 values.
+    """
+
+    def __init__(self, joints: Sequence[int], **kwargs: Any) -> None:
+        super().__init__({"joints": tuple(joints)}, **kwargs)
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        now, mask = ops.take(inputs[0], np.array(self.joints), axis=2), inputs[1]
+        count = len(self.joints)
+        upper, every = np.triu_indices(count, 1), np.indices((count, count)).reshape(2, -1)
+        known = filled(now)
+        others = (
+            (now, upper),
+            (with_past(now, 1, NAN)[:, :-1], every),
+            (so_far(_first, known, mask)[0], every),
+        )
+        differences = [
+            ops.take(now, own, axis=2) - ops.take(other, theirs, axis=2)
+            for other, (own, theirs) in others
+        ]
+        return flatten_steps(ops.concatenate(differences, 2))
+
+    def compute_output_shape(self, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
+        count = len(self.joints)
+        return (*shapes[0][:2], (math.comb(count, 2) + 2 * count**2) * shapes[0][-1])
+
+
+def _first(values: Tensor, mask: Tensor) -> Tensor:
+    return step_mean(values, mask & ops.equal(ops.cumsum(ops.cast(mask, "int32"), 1), 1))
+
+
+@register
+class Filled(Layer):
+    """Zeros in place of NaN."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__({}, **kwargs)
+
+    def call(self, values: Tensor) -> Tensor:
+        return filled(values)
 
 
 def flatten_steps(values: Tensor) -> Tensor:
@@ -57,18 +113,18 @@ def flatten_steps(values: Tensor) -> Tensor:
 
 
 @register
-class WithVelocity(_Features):
+class WithVelocity(Float32):
     """Each step's values, followed by their change since the step before."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__({}, **kwargs)
 
     def call(self, values: Tensor) -> Tensor:
-        return ops.concatenate([values, values - pad_time(values[:, :-1], 1, 0, NAN)], -1)
+        return ops.concatenate([values, values - with_past(values, 1, NAN)[:, :-1]], -1)
 
 
 @register
-class FrameFeatures(_Features):
+class FrameFeatures(Float32):
     """From `[frames, mask]`: pictures of unit contrast beside what moves in them, and levels.
 
     The levels, a mean and a deviation a step and plane, keep what the scaling takes out.
@@ -83,8 +139,8 @@ class FrameFeatures(_Features):
     def call(self, inputs: list[Tensor]) -> list[Tensor]:
         frames, mask = ops.cast(inputs[0], "float32"), inputs[1]
         if len(frames.shape) == 4:
-            frames = frames[..., None]
-        known = frames > 1 if self.depth else ops.isfinite(frames)
+            frames = ops.expand_dims(frames, -1)
+        known = frames > 1 if self.depth else finite(frames)
         mean = known_mean(frames, known, (2, 3))
         variance = known_mean(ops.square(frames - mean), known, (2, 3))
         levels = flatten_steps(ops.concatenate([mean, ops.sqrt(variance)], -1))
@@ -103,42 +159,8 @@ class FrameFeatures(_Features):
             pictures = ops.reshape(flat, (-1, ops.shape(pictures)[1], *flat.shape[1:]))
         present = spread(mask, pictures)
         if self.causal:
-            moving = (pictures - pad_time(pictures[:, :-1], 1, 0)) * pad_time(present[:, :-1], 1, 0)
+            moving = (pictures - with_past(pictures, 1)[:, :-1]) * with_past(present, 1)[:, :-1]
         else:
             moving = pictures - step_mean(pictures, mask)
         pictures = ops.concatenate([pictures, 3 * moving], -1) * present
-        return [pictures, ops.where(mask[..., None], levels, NAN)]
-
-
-def mel_bands(rate: int, length: int, bands: int) -> np.ndarray:
-    """Triangular filters, even on the HTK mel scale, for a transform of `length` samples."""
-
-    def mel(hertz: Any) -> Any:
-        return 2595 * np.log10(1 + hertz / 700)
-
-    edges = 700 * (10 ** (np.linspace(0, mel(rate / 2), bands + 2) / 2595) - 1)
-    hertz = np.fft.rfftfreq(length, 1 / rate)[:, None]
-    rising = (hertz - edges[:-2]) / (edges[1:-1] - edges[:-2])
-    falling = (edges[2:] - hertz) / (edges[2:] - edges[1:-1])
-    return np.maximum(0, np.minimum(rising, falling)).astype(np.float32)
-
-
-@register
-class LogMel(_Features):
-    """The log-mel spectrum of each window of sound: the mean power of 25 ms Hann frames."""
-
-    def __init__(self, sample_rate: int, bands: int = 40, **kwargs: Any) -> None:
-        super().__init__({"sample_rate": sample_rate, "bands": bands}, **kwargs)
-
-    def call(self, windows: Tensor) -> Tensor:
-        samples = windows.shape[-1]
-        length = min(samples, round(0.025 * self.sample_rate))
-        count = math.ceil((samples - length) / (length / 2)) + 1
-        starts = np.linspace(0, samples - length, count).astype(int)
-        frames = ops.take(windows, starts[:, None] + np.arange(length), axis=-1)
-        # The transform as a product, which every export format can run.
-        waves = np.fft.rfft(np.diag(np.hanning(length + 1)[:-1]))
-        basis = np.concatenate([waves.real, waves.imag], -1).astype(np.float32)
-        power = ops.mean(ops.square(ops.matmul(frames, basis)), -2)
-        bands = np.tile(mel_bands(self.sample_rate, length, self.bands), (2, 1))
-        return ops.log(ops.matmul(power, bands) + 1e-5)
+        return [pictures, ops.where(ops.expand_dims(mask, -1), levels, NAN)]

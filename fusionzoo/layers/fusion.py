@@ -1,11 +1,20 @@
-"""The sum inside GeThR-Net's fusion layer, and summaries of a sequence."""
+"""The sum inside GeThR-Net's fusion layer, and stream dropout."""
 
+import functools
 from typing import Any
 
 import keras
 from keras import ops
 
-from fusionzoo.layers.base import Layer, Tensor, register, sequence_spec, spread, step_mean
+from fusionzoo.layers.base import Layer, Tensor, register, sequence_spec, spread
+
+
+def _some_hidden(masks: list[Tensor], rate: float, seed: Any) -> list[Tensor]:
+    """Each stream of a sample is hidden with probability `rate`, but never all that it has."""
+    present = ops.stack([ops.any(mask, 1, keepdims=True) for mask in masks])
+    kept = present & (keras.random.uniform(ops.shape(present), seed=seed) >= rate)
+    kept = kept | ~ops.any(kept, 0, keepdims=True)
+    return [mask & kept[index] for index, mask in enumerate(masks)]
 
 
 @register
@@ -23,15 +32,11 @@ class SumStreams(Layer):
         self.bias = self.add_weight(name="bias", shape=shapes[0][0][-1:], initializer="zeros")
 
     def call(self, inputs: list[list[Tensor]], training: bool = False) -> list[Tensor]:
-        masks = ops.stack([mask for _, mask in inputs])
+        masks = [mask for _, mask in inputs]
         if training and self.dropout and len(inputs) > 1:
-            draws = keras.random.uniform(
-                (len(inputs), ops.shape(masks)[1], 1), seed=self.seed_generator
-            )
-            kept = masks & (draws >= self.dropout)
-            masks = ops.where(ops.any(kept, (0, 2), keepdims=True), kept, masks)
+            masks = _some_hidden(masks, self.dropout, self.seed_generator)
         shares = [values * spread(masks[index], values) for index, (values, _) in enumerate(inputs)]
-        return [sum(shares[1:], shares[0]) + self.bias, ops.any(masks, 0)]
+        return [sum(shares[1:], shares[0]) + self.bias, functools.reduce(ops.logical_or, masks)]
 
     def compute_output_spec(
         self, inputs: list[list[Tensor]], training: bool = False
@@ -41,31 +46,24 @@ class SumStreams(Layer):
 
 
 @register
-class Summary(Layer):
-    """One step that stands for `[values, mask]`: its `mean`, `max` or `last`, or several, as in
-    `"mean+max"`. Only present steps count.
-    """
+class HideStreams(Layer):
+    """In training, makes some of the streams `[values, mask]` look missing."""
 
-    def __init__(self, parts: str, **kwargs: Any) -> None:
-        super().__init__({"parts": parts}, **kwargs)
+    def __init__(self, rate: float, **kwargs: Any) -> None:
+        super().__init__({"rate": rate}, **kwargs)
+        self.seed_generator = keras.random.SeedGenerator()
 
-    def call(self, inputs: list[Tensor]) -> list[Tensor]:
-        values, mask = inputs
-        present = ops.any(mask, 1, keepdims=True)
-        parts = [getattr(self, f"_{part}")(values, mask) for part in self.parts.split("+")]
-        return [ops.concatenate(parts, -1) * spread(present, values), present]
+    def call(self, inputs: list[list[Tensor]], training: bool = False) -> list[list[Tensor]]:
+        if not training:
+            return [list(stream) for stream in inputs]
+        masks = _some_hidden([mask for _, mask in inputs], self.rate, self.seed_generator)
+        return [
+            [values * spread(mask, values), mask]
+            for (values, _), mask in zip(inputs, masks, strict=True)
+        ]
 
-    _mean = staticmethod(step_mean)
-
-    @staticmethod
-    def _max(values: Tensor, mask: Tensor) -> Tensor:
-        return ops.max(values - 1e4 * (1 - spread(mask, values)), 1, keepdims=True)
-
-    @staticmethod
-    def _last(values: Tensor, mask: Tensor) -> Tensor:
-        rank = ops.cumsum(ops.cast(mask, "int32"), 1)
-        return step_mean(values, mask & ops.equal(rank, rank[:, -1:]))
-
-    def compute_output_spec(self, inputs: list[Tensor]) -> list[Tensor]:
-        batch, _, width = inputs[0].shape
-        return sequence_spec((batch, 1), (width * len(self.parts.split("+")),), self.compute_dtype)
+    def compute_output_spec(self, inputs: list[list[Tensor]], training: bool = False) -> Any:
+        return [
+            sequence_spec(mask.shape, values.shape[2:], self.compute_dtype)
+            for values, mask in inputs
+        ]

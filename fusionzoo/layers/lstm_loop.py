@@ -13,7 +13,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from fusionzoo.layers.base import Tensor
+from fusionzoo.layers.base import Tensor, is_portable
+
+MOST_UNROLLED = 32
 
 Step = Callable[[Sequence[Tensor], Sequence[Tensor]], Sequence[Tensor]]
 
@@ -21,13 +23,8 @@ Step = Callable[[Sequence[Tensor], Sequence[Tensor]], Sequence[Tensor]]
 def run_lstm(drives: Tensor, present: Tensor, recurrent: Tensor, training: bool) -> Tensor:
     """Hidden states from `drives` = x W + b. Where not `present`, the state is carried over."""
     zeros = ops.zeros((ops.shape(drives)[1], recurrent.shape[0]), drives.dtype)
-    if keras.backend.backend() != "tensorflow":
-        step = _forward_step(recurrent)
-        return ops.scan(lambda *both: (step(*both)[:2],) * 2, (zeros, zeros), (drives, present))[1][
-            0
-        ]
-    if not training:
-        return _loop(_forward_step(recurrent), [zeros, zeros], [drives, present], keep=[0])[0]
+    if not training or keras.backend.backend() != "tensorflow":
+        return continue_lstm(drives, present, recurrent, [zeros, zeros])[0]
 
     @ops.custom_gradient
     def trainable(drives: Tensor, recurrent: Tensor) -> tuple[Tensor, Any]:
@@ -35,6 +32,44 @@ def run_lstm(drives: Tensor, present: Tensor, recurrent: Tensor, training: bool)
         return states[0], lambda upstream: _gradients(upstream, states, present, recurrent, zeros)
 
     return trainable(drives, recurrent)
+
+
+def continue_lstm(
+    drives: Tensor, present: Tensor, recurrent: Tensor, start: list[Tensor]
+) -> Sequence[Tensor]:
+    """Hidden states and cells, from those at the `start`. It has no fast gradient."""
+    step = _forward_step(recurrent)
+    if keras.backend.backend() != "tensorflow":
+        return ops.scan(lambda *both: (step(*both)[:2],) * 2, tuple(start), (drives, present))[1]
+    if drives.shape[0] in range(1, MOST_UNROLLED + 1 if is_portable() else 2):
+        states = [start]
+        for given in zip(ops.unstack(drives), ops.unstack(present), strict=True):
+            states.append(list(step(states[-1], given)[:2]))
+        return [ops.stack(each) for each in zip(*states[1:], strict=True)]
+    if is_portable():
+        return _loop_without_lists(step, start, drives, present)
+    return _loop(step, start, [drives, present], keep=[0, 1])
+
+
+def _loop_without_lists(
+    step: Step, start: list[Tensor], drives: Tensor, present: Tensor
+) -> list[Tensor]:
+    """LiteRT has tensor lists only as Flex operations. Every cell but the last is left out."""
+    import tensorflow as tf
+
+    def body(time: Tensor, hidden: Tensor, cell: Tensor, outputs: Tensor) -> Any:
+        hidden, cell, *_ = step([hidden, cell], [tf.gather(drives, time), tf.gather(present, time)])
+        return time + 1, hidden, cell, tf.concat([outputs, hidden[None]], 0)
+
+    state = tf.TensorShape([None, start[0].shape[-1]])
+    shapes, length = (
+        (tf.TensorShape([]), state, state, tf.TensorShape([None, *state])),
+        tf.shape(drives)[0],
+    )
+    *_, cell, outputs = tf.while_loop(
+        lambda time, *_: time < length, body, (0, *start, start[0][None]), shapes
+    )
+    return [outputs[1:], cell[None]]
 
 
 def _forward_step(recurrent: Tensor) -> Step:

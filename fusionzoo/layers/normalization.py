@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from fusionzoo.layers.base import Layer, Tensor, known_mean, register, spread
+from fusionzoo.layers.base import Layer, Tensor, finite, known_mean, register, spread
 
 EPSILON = 1e-3
 
@@ -26,7 +26,7 @@ class Standardize(Layer):
         self.seen = self.statistic("seen", shape[-1:])
 
     def call(self, values: Tensor, training: bool = False) -> Tensor:
-        known = ops.isfinite(values)
+        known = finite(values)
         if training and self.trainable:
             self._update(values, known)
         deviation = ops.sqrt(self.variance)

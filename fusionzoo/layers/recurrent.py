@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from fusionzoo.layers.base import Layer, Tensor, register, spread
-from fusionzoo.layers.lstm_loop import run_lstm
+from fusionzoo.layers.lstm_loop import continue_lstm, run_lstm
+from fusionzoo.layers.memory import current_memory
 
 
 @register
@@ -35,7 +36,14 @@ class LSTM(Layer):
         values, mask = inputs
         drives = ops.matmul(ops.transpose(values, (1, 0, 2)), self.kernel) + self.bias
         recurrent = self.recurrent_kernel * 1  # a tensor, as a custom gradient takes no variable
-        hidden = run_lstm(drives, ops.transpose(mask)[..., None], recurrent, training)
+        present = ops.expand_dims(ops.transpose(mask), -1)
+        if memory := current_memory():
+            start = [memory.recall((self.units,), values) for _ in range(2)]
+            hidden, cells = continue_lstm(drives, present, recurrent, start)
+            for states in (hidden, cells):
+                memory.keep(states[-1], (self.units,))
+        else:
+            hidden = run_lstm(drives, present, recurrent, training)
         return ops.transpose(hidden, (1, 0, 2)) * spread(mask, values)
 
     def compute_output_shape(self, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from fusionzoo.layers.base import Tensor, register
+from fusionzoo.layers.base import Tensor, is_portable, register
 
 # Interpolation points by tile length. These keep the relative error in float32 near 1e-5.
 POINTS = {1: (0, 1), 2: (0, 1, -1), 4: (0, 1, -1, 0.5, -2)}
@@ -30,7 +30,12 @@ class Conv3D(keras.layers.Conv3D):
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
         plain = (self.kernel_size, self.strides, self.dilation_rate, self.groups, self.padding)
         known = None not in tuple(inputs.shape[1:]) and self.data_format == "channels_last"
-        if plain != ((3, 3, 3), (1, 1, 1), (1, 1, 1), 1, "same") or not known or not _on_cpu():
+        if (
+            plain != ((3, 3, 3), (1, 1, 1), (1, 1, 1), 1, "same")
+            or not known
+            or is_portable()
+            or not _on_cpu()
+        ):
             return super().convolution_op(inputs, kernel)
         if self.compute_dtype == "float32" and min(kernel.shape[-2:]) >= FEWEST_CHANNELS:
             return winograd(inputs, kernel)

@@ -1,48 +1,26 @@
 """`FusionModel`: a functional Keras model that knows its spec and trains each component."""
 
-from dataclasses import dataclass, field
+import dataclasses
+import functools
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from fusionzoo.errors import PresetError, SpecError
-from fusionzoo.layers import Combination
+from fusionzoo.data import ranges, survey
+from fusionzoo.errors import SpecError
+from fusionzoo.layers import Combination, EachFrame, Standardize
 from fusionzoo.layers.base import Tensor, register
+from fusionzoo.layers.memory import remembering
+from fusionzoo.models.blueprint import Blueprint
+from fusionzoo.models.gethr_options import look_ahead_steps
 from fusionzoo.models.registry import builder_named
 from fusionzoo.recipes.training import Training
 from fusionzoo.spec import Spec
 
-FORMAT_VERSION = 1
 COMBINATION = "Combination"
 POLICIES = ("separate", "joint", "separate_then_joint")
-
-
-@dataclass
-class Blueprint:
-    """All that it takes to build a model again, and notes on how it was trained."""
-
-    builder: str
-    spec: Spec
-    options: dict[str, Any]
-    components: list[str]
-    notes: dict[str, Any] = field(default_factory=dict)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT_VERSION, **vars(self), "spec": self.spec.to_dict()}
-
-    @classmethod
-    def from_dict(cls, config: dict[str, Any]) -> "Blueprint":
-        if config["format"] > FORMAT_VERSION:
-            raise PresetError(
-                f"this model is stored in format {config['format']}, and this fusionzoo reads up "
-                f"to format {FORMAT_VERSION}. Upgrade fusionzoo."
-            )
-        spec = Spec.from_dict(config["spec"])
-        return cls(
-            config["builder"], spec, config["options"], config["components"], config["notes"]
-        )
 
 
 def stream_inputs(spec: Spec) -> dict[str, Tensor]:
@@ -59,10 +37,28 @@ def stream_inputs(spec: Spec) -> dict[str, Tensor]:
     }
 
 
+def input_signature(
+    spec: Spec, batch: int | None = None, steps: int | None = None
+) -> dict[str, Any]:
+    """TensorFlow's description of the inputs. `steps` fixes a length that the spec leaves open."""
+    import tensorflow as tf
+
+    fixed = spec.replace(steps=steps, task="single") if steps else spec
+    return {
+        name: tf.TensorSpec((batch, *fixed.input_shape(name)), stream.dtype, name=name)
+        for name, stream in spec.streams.items()
+    }
+
+
+def to_probabilities(spec: Spec) -> str:
+    return "sigmoid" if spec.task == "multi" else "softmax"
+
+
 def classifier(spec: Spec, name: str) -> keras.layers.Dense:
     """A layer of class scores. Its name tells loading to replace it when the classes change."""
-    activation = "sigmoid" if spec.task == "multi" else "softmax"
-    return keras.layers.Dense(len(spec.classes), activation, dtype="float32", name=f"{name}-scores")
+    return keras.layers.Dense(
+        len(spec.classes), to_probabilities(spec), dtype="float32", name=f"{name}-scores"
+    )
 
 
 @register
@@ -88,7 +84,10 @@ class FusionModel(keras.Model):
     ) -> "FusionModel":
         """The compiled model that combines `components`, each `[scores, mask]`."""
         combination = Combination(
-            options.get("pooling", "linear"), spec.task == "multi", name=COMBINATION
+            options.get("pooling", "linear"),
+            spec.task == "multi",
+            spec.task == "continuous",
+            name=COMBINATION,
         )
         blueprint = Blueprint(builder, spec, options, list(components))
         model = cls(inputs, combination(list(components.values())), blueprint, name=builder)
@@ -109,14 +108,102 @@ class FusionModel(keras.Model):
         shares = ops.convert_to_numpy(self.get_layer(COMBINATION).shares).tolist()
         return dict(zip(self.blueprint.components, shares, strict=True))
 
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What training found out: the streams' ranges, the length of events, and the like."""
+        return self.blueprint.notes
+
+    @property
+    def backbones(self) -> dict[str, EachFrame]:
+        """The networks that run on each frame, by stream."""
+        found = (layer for layer in self.layers if isinstance(layer, EachFrame))
+        return {layer.name.partition("-")[0]: layer for layer in found}
+
     def _components(self, inputs: Any, training: bool = False) -> list[list[Tensor]]:
         return Combination.inputs_behind(self(inputs, training=training)) or []
 
+    def _traced(
+        self,
+        name: str,
+        function: Any,
+        shape: tuple[int | None, int | None] = (None, None),
+        with_state: bool = False,
+    ) -> Any:
+        """`function` of a batch, traced once for every batch size and length."""
+        if keras.backend.backend() != "tensorflow":
+            return function
+        # Straight in the instance's dict, where Keras does not try to save it.
+        if name not in vars(self):
+            import tensorflow as tf
+
+            signature: list[Any] = [input_signature(self.spec, *shape)]
+            if with_state:
+                signature.append(tf.TensorSpec((shape[0], self.state_size)))
+            self.__dict__[name] = tf.function(function, input_signature=signature, autograph=False)
+        return self.__dict__[name]
+
+    def scores(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        """The answer for a prepared batch. Unlike `predict_on_batch`, it is traced only once."""
+        return np.asarray(ops.convert_to_numpy(self._traced("_scores", lambda x: self(x))(inputs)))
+
+    @functools.cached_property
+    def state_size(self) -> int:
+        """How many numbers a rate model carries from one chunk of a recording to the next."""
+        step = {
+            name: np.zeros((1, stream.multiple, *stream.shape), stream.dtype)
+            for name, stream in self.spec.streams.items()
+        }
+        with remembering(None) as memory:
+            self(step)
+        return memory.size
+
+    def advance(self, inputs: dict[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores of a chunk of whole steps, and the state after it. Start from zeros."""
+        with remembering(state) as memory:
+            return self(inputs), memory.next_state()
+
+    def step(
+        self, inputs: dict[str, np.ndarray], state: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`advance`, traced. A single step has a graph of its own, with no loop in it."""
+        name, stream = next(iter(self.spec.streams.items()))
+        single = inputs[name].shape[:2] == (1, stream.multiple)
+        traced = self._traced(
+            f"_step{single}", self.advance, (1, 1) if single else (None, None), with_state=True
+        )
+        scores, state = map(ops.convert_to_numpy, traced(inputs, state))
+        return scores, state
+
+    @property
+    def look_ahead(self) -> int:
+        """How many steps late the scores of `advance` come."""
+        return look_ahead_steps(self.spec, self.blueprint.options)
+
     def component_scores(self, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
         """Each component's own class scores for a batch, with NaN where it has no data."""
-        scores, present = map(ops.convert_to_numpy, Combination.stack(self._components(inputs)))
+        stack = self.get_layer(COMBINATION).stack
+        given = {
+            name: ops.cast(inputs[name], kind.dtype) for name, kind in self.spec.streams.items()
+        }
+        traced = self._traced("_component_scores", lambda x: stack(self._components(x)))
+        scores, present = map(ops.convert_to_numpy, traced(given))
         scores = np.where(present[..., None], scores, np.nan)
-        return dict(zip(self.blueprint.components, scores.transpose(1, 0, 2), strict=True))
+        return dict(zip(self.blueprint.components, np.moveaxis(scores, -2, 0), strict=True))
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        super().compile(*args, **kwargs)
+        # For models that share these layers, and for compiling again after unfreezing.
+        given = {
+            **dict(zip(("optimizer", "loss", "loss_weights", "metrics"), args, strict=False)),
+            **kwargs,
+        }
+        self.__dict__["compile_like"] = functools.partial(FusionModel.compile, **given)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras leaves a model uncompiled if it has its own `compile` and lacks this."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer is not None:
+            self.optimizer.build(self.trainable_variables)
 
     def compute_loss(
         self,
@@ -136,15 +223,40 @@ class FusionModel(keras.Model):
             weights = ops.cast(mask, "float32")
             weights = weights / ops.maximum(ops.mean(weights, 1, keepdims=True), 1e-9)
             if sample_weight is not None:
-                weights = weights * ops.reshape(ops.cast(sample_weight, "float32"), (-1, 1))
-            truth = ops.repeat(ops.expand_dims(y, 1), steps, axis=1)
+                weights = weights * ops.reshape(
+                    ops.cast(sample_weight, "float32"), (ops.shape(y)[0], -1)
+                )
+            truth = y if len(y.shape) == 3 else ops.repeat(ops.expand_dims(y, 1), steps, axis=1)
             losses.append(super().compute_loss(x, truth, scores, weights, training))
         return sum(losses) / len(losses)
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         self._check_spec(x)
         self._check_spec(kwargs.get("validation_data"))
+        if hasattr(x, "observe"):
+            self.take_note(x.observe())
         return super().fit(x, *args, **kwargs)
+
+    def take_note(self, facts: list[dict[str, Any]]) -> None:
+        """Record the training data's ranges and events. A stream in other units than before
+        has its scale learned again.
+        """
+        found, known = survey.summarise(facts), self.notes.get("ranges", {})
+        scalers = {
+            layer.name.removesuffix("-standardize"): layer
+            for layer in self.layers
+            if isinstance(layer, Standardize)
+        }
+        for name in found["ranges"].keys() - scalers.keys():  # these do not depend on their units
+            found["ranges"][name].pop("largest", None)
+        self.notes.update(found, ranges={**known, **found["ranges"]})
+        for name in known.keys() & found["ranges"].keys():
+            if ranges.agree(known[name], found["ranges"][name]):
+                self.notes["ranges"][name] = ranges.summarise([found["ranges"][name], known[name]])
+                continue
+            scalers[name].seen.assign(ops.zeros_like(scalers[name].seen))
+            unlabelled = dataclasses.replace(self.spec.streams[name], units=None)
+            self.blueprint.spec = self.spec.replace(streams={**self.spec.streams, name: unlabelled})
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         self._check_spec(x)

@@ -16,7 +16,8 @@ def build_c3d_latefusion(spec: Spec, **options: Any) -> FusionModel:
 
         model = fz.build_c3d_latefusion(data.spec, policy="separate_then_joint")
 
-    The options are `recipe`, `backbone`, `weights`, `width`, `focus`, `policy` and `init`.
+    The options are `recipe`, `backbone`, `weights`, `width`, `focus`, `policy`,
+    `stream_dropout`, `init` and `precision`.
     """
     return _separate_towers("c3d_latefusion", spec, options)
 
@@ -36,7 +37,7 @@ def build_c3d(spec: Spec, **options: Any) -> FusionModel:
 
 
 def _separate_towers(builder: str, spec: Spec, options: dict[str, Any]) -> FusionModel:
-    towers = Towers(spec, **options)
+    towers = Towers(spec, False, **options)
     for stage in towers.entry.stages:
         towers.advance(stage)
     return towers.finish(builder)

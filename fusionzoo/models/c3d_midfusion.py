@@ -24,7 +24,7 @@ def build_c3d_midfusion(
     The paper compares `pool2`, `pool3` (the default) and `pool4`. With `init`, the trunk starts
     from the first stream's model. The other options are those of `build_c3d_latefusion`.
     """
-    towers = Towers(spec, **options)
+    towers = Towers(spec, True, **options)
     if len(spec.streams) < 2:
         raise SpecError("mid-level fusion joins two or more streams. For one, use the c3d model.")
     stages = towers.entry.stages

@@ -20,7 +20,7 @@ def build_c3d_stitch(spec: Spec, *, own: float = 0.9, **options: Any) -> FusionM
     `own` is the share of its own maps that each stream starts with. At 1, the model starts as
     late fusion. The other options are those of `build_c3d_latefusion`.
     """
-    towers = Towers(spec, **options)
+    towers = Towers(spec, True, **options)
     if len(spec.streams) < 2:
         raise SpecError("C3D-Stitch joins two or more streams. For one, use the c3d model.")
     for stage in towers.entry.stages:

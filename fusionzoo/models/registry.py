@@ -1,10 +1,12 @@
 """Builders by name, for presets, the command line and the contract tests."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from fusionzoo.errors import SpecError, unknown
+from fusionzoo.models.precision import layers_in
 from fusionzoo.recipes.training import Training
 
 Build = TypeVar("Build", bound=Callable[..., Any])
@@ -20,9 +22,23 @@ BUILDERS: dict[str, Builder] = {}
 
 
 def register_builder(name: str, recipes: Mapping[str, Training]) -> Callable[[Build], Build]:
+    """Every builder gains the option `precision`, and a clear error for an unknown option."""
+
     def register(build: Build) -> Build:
-        BUILDERS[name] = Builder(build, recipes)
-        return build
+        @functools.wraps(build)
+        def building(spec: Any, *, precision: str | None = None, **options: Any) -> Any:
+            try:
+                with layers_in(precision):
+                    return build(spec, **options)
+            except TypeError as error:
+                if "unexpected keyword" not in str(error):
+                    raise
+                raise SpecError(
+                    f"{name} has no option {str(error).split('argument ')[-1]}."
+                ) from None
+
+        BUILDERS[name] = Builder(building, recipes)
+        return cast(Build, building)
 
     return register
 

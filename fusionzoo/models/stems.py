@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import keras
 
 from fusionzoo import layers
-from fusionzoo.backbones.checkpoints import State
-from fusionzoo.backbones.registry import Backbone
 from fusionzoo.layers.base import Tensor
 from fusionzoo.streams import Audio, Depth, Features, Frames, Skeleton, Stream
 
@@ -29,6 +27,7 @@ class Stem:
     stride: int
     dropout: float
     causal: bool
+    focus: int
 
     def __call__(self, raw: Tensor) -> list[Tensor]:
         mask = layers.Presence(name=f"{self.name}-presence")(raw)
@@ -54,11 +53,14 @@ class Stem:
         return layers.Standardize(name=f"{self.name}-standardize")(raw)
 
     def _pictures(self, raw: Tensor, mask: Tensor) -> list[Tensor]:
-        name, (height, width, *_) = self.name, self.stream.shape
+        name, is_depth = self.name, isinstance(self.stream, Depth)
+        if self.focus and isinstance(self.stream, Frames):
+            raw = layers.MotionCrop(self.focus, is_depth, name=f"{name}-focus")([raw, mask])
+        height, width = raw.shape[2:4]
         largest = 96 if isinstance(self.stream, Frames) else 48
         pool = min(math.ceil(max(height, width) / largest), height, width)
         pictures, levels = layers.FrameFeatures(
-            isinstance(self.stream, Depth), self.causal, pool, name=f"{name}-features"
+            is_depth, self.causal, pool, name=f"{name}-features"
         )([raw, mask])
         levels = layers.Standardize(name=f"{name}-standardize")(levels)
         if self.stride > 1:
@@ -75,24 +77,6 @@ class Stem:
         values = keras.layers.Dropout(self.dropout, name=f"{name}-frame-dropout")(values)
         values = keras.layers.Dense(self.filters, use_bias=False, name=f"{name}-project")(values)
         return [keras.layers.Concatenate(name=f"{name}-with-levels")([values, levels]), mask]
-
-
-def frame_features(
-    name: str, stream: Frames, raw: Tensor, entry: Backbone, state: State | None
-) -> Tensor:
-    """A frozen backbone's features of each frame, with NaN at missing steps."""
-    mask = layers.Presence(name=f"{name}-frame-presence")(raw)
-    pictures = layers.BackboneInput(stream.kind, **vars(entry.preprocessing), name=f"{name}-input")(
-        [raw, mask]
-    )
-    network = entry.build(stream.shape, state)
-    if len(network.output.shape) > 2:
-        network = keras.Model(
-            network.input, keras.layers.GlobalAveragePooling2D(name="average")(network.output)
-        )
-    each = layers.EachFrame(network, name=f"{name}-backbone")
-    each.trainable = False
-    return each([pictures, mask])
 
 
 def _strides(total: int) -> list[int]:

@@ -13,7 +13,7 @@ from fusionzoo.layers.base import Tensor
 from fusionzoo.models.base import POLICIES, FusionModel, classifier, stream_inputs
 from fusionzoo.recipes import c3d as recipes
 from fusionzoo.spec import Spec
-from fusionzoo.streams import Depth, Frames, Signal, whole
+from fusionzoo.streams import Depth, Frames, Signal, Stream, below, whole
 
 Singles = Iterable[FusionModel] | Mapping[str, FusionModel]
 
@@ -30,6 +30,7 @@ class Towers:
             sees. 0 gives it the whole frame, which is the default but for `c3d_compact`.
         policy: `"separate"` gives each stream's scores a loss, and `"joint"` only their mean.
             With `"separate_then_joint"`, `fz.fit` runs one after the other.
+        stream_dropout: How often training hides a stream. By default 0.1 where maps are fused.
         init: Trained single-stream models, from `fz.build_c3d`, to start from.
         preprocessing: `[mean, std, bgr]`, in place of those that go with the weights.
     """
@@ -37,6 +38,8 @@ class Towers:
     def __init__(
         self,
         spec: Spec,
+        fuses_maps: bool,
+        /,
         *,
         recipe: str = "default",
         backbone: str | None = None,
@@ -44,6 +47,7 @@ class Towers:
         width: float = 1.0,
         focus: int | None = None,
         policy: str | None = None,
+        stream_dropout: float | None = None,
         init: Singles = (),
         preprocessing: list[Any] | None = None,
     ) -> None:
@@ -64,6 +68,8 @@ class Towers:
             focus = self.entry.shape[1] if self.scale is None else 0
         if not 0 < width <= 4:
             raise SpecError(f"width must be above 0 and at most 4, not {width!r}.")
+        if stream_dropout is None:
+            stream_dropout = recipes.STREAM_DROPOUT[recipe] if fuses_maps else 0
         self.options: dict[str, Any] = {
             "recipe": recipe,
             "backbone": self.entry.name,
@@ -72,6 +78,7 @@ class Towers:
             "width": float(width),
             "focus": focus and whole("focus", focus, 1024),
             "policy": policy,
+            "stream_dropout": below("stream_dropout", stream_dropout, 1),
             "preprocessing": self.scale
             and [list(self.scale.mean), list(self.scale.std), self.scale.bgr],
         }
@@ -80,6 +87,11 @@ class Towers:
         )
         self.masks: dict[str, Tensor] = {}
         self.maps = {name: self._entrance(name) for name in spec.streams}
+        if stream_dropout and len(spec.streams) > 1:
+            streams = [[self.maps[name], self.masks[name]] for name in spec.streams]
+            shown = layers.HideStreams(stream_dropout, name="Streams-hide")(streams)
+            for name, (maps, mask) in zip(spec.streams, shown, strict=True):
+                self.maps[name], self.masks[name] = maps, mask
         self._stages = {
             name: cut(self.entry.build(maps.shape[1:], self.state, width), self.entry.stages)
             for name, maps in self.maps.items()
@@ -138,7 +150,7 @@ class Towers:
         )
         self._start_from_singles(model)
         if self.source:
-            model.blueprint.notes["source"] = self.source
+            model.notes["source"] = self.source
         if self.source or self.singles.keys() == self.spec.streams.keys():
             model.recipe.compile(model, fine_tuning=True)
         return model
@@ -161,11 +173,13 @@ class Towers:
                 layer.set_weights(source.get_weights())
 
 
+def is_pictures(stream: Stream) -> bool:
+    return isinstance(stream, Frames) or (isinstance(stream, Signal) and len(stream.shape) > 1)
+
+
 def _check_streams(spec: Spec) -> None:
     for name, stream in spec.streams.items():
-        if not (
-            isinstance(stream, Frames) or (isinstance(stream, Signal) and len(stream.shape) > 1)
-        ):
+        if not is_pictures(stream):
             raise SpecError(
                 f"C3D models take pictures, but {name} is a {stream.kind} stream. Leave it out "
                 "with streams= (--streams), or use GeThR-Net."

@@ -91,7 +91,11 @@ def open_source(cell: Any, name: str, stream: Stream, rate: float | None = None)
             f"a {stream.kind} stream cannot be read from {found} data. Check the column, or set "
             f"its kind (--kind {name}=KIND)."
         )
-    samples = _at_rate(samples, len(samples.values), rate)
+    return as_stream(_at_rate(samples, len(samples.values), rate), name, stream)
+
+
+def as_stream(samples: Samples, name: str, stream: Stream) -> Source:
+    """Values with time first, checked and shaped for a stream."""
     if isinstance(stream, Audio):
         return _as_sound(samples, name)
     if isinstance(stream, Frames):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +42,13 @@ class Samples:
     columns: tuple[str, ...] | None = None
     doubt: str | None = None
 
-    @property
+    @cached_property
     def clock(self) -> Clock | None:
         return clock_of(self.times, self.doubt)
+
+    @cached_property
+    def period(self) -> float:
+        return 1.0 if self.times is None else period_of(self.times)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class FrameStack:
     times: np.ndarray | None = None
     doubt: str | None = None
 
-    @property
+    @cached_property
     def clock(self) -> Clock | None:
         return clock_of(self.times, self.doubt)
 

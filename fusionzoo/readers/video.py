@@ -113,7 +113,7 @@ class VideoFile:
                 seek(container, track, min(0.0, self._start))
             codec = track.codec_context
             if codec.width * codec.height >= THREADED_PIXELS:
-                track.thread_type = "AUTO"
+                codec.thread_type = "AUTO"
             else:
                 codec.thread_count = 1
             by_order, tick = container.format.name in TIMED_BY_ORDER, float(track.time_base)

@@ -29,3 +29,4 @@ TRAINING = {
 }
 BACKBONE = {"default": "c3d_compact", "paper": "c3d"}
 POLICY = {"default": "separate", "paper": "joint"}
+STREAM_DROPOUT = {"default": 0.1, "paper": 0.0}

@@ -6,8 +6,10 @@ from typing import Any
 import keras
 
 from fusionzoo.recipes.optimizers import TwoRateAdamW
+from fusionzoo.recipes.paper import CONFIGURATIONS
 from fusionzoo.recipes.training import Training, warm_cosine
 from fusionzoo.spec import Spec
+from fusionzoo.streams import Audio, Frames, Skeleton, Stream
 
 CNN_FEATURES = 1024
 
@@ -38,8 +40,10 @@ TRAINING = {
         updates=0,
         epochs=(30, 30),
         augment=False,
+        staged=True,
     ),
 }
+TRAINING.update(dict.fromkeys(CONFIGURATIONS, TRAINING["paper"]))
 
 
 def sizes(recipe: str, spec: Spec) -> dict[str, Any]:
@@ -55,12 +59,22 @@ def sizes(recipe: str, spec: Spec) -> dict[str, Any]:
             "dropout": 0.2,
             "stream_dropout": 0.15,
             "pooling": "geometric",
+            "look_ahead": 1.5 if spec.task == "continuous" else 0.0,
+            "features": dict.fromkeys(spec.streams, "plain"),
+            "fc7_units": 0,
         }
-    units, fusion_units, joint_units = _paper_widths(spec)
+    features = {name: _paper_features(stream) for name, stream in spec.streams.items()}
+    paper = CONFIGURATIONS[_most_alike(spec, features) if recipe == "paper" else recipe]
     return {
-        "units": units,
-        "fusion_units": fusion_units,
-        "joint_units": joint_units,
+        "units": {
+            name: paper.skeleton_units if stream.kind == "skeleton" else paper.units
+            for name, stream in spec.streams.items()
+        },
+        "fusion_units": paper.fusion_units,
+        "joint_units": paper.joint_units,
+        "features": features,
+        "fc7_units": CNN_FEATURES,
+        "look_ahead": 0.0,
         "depth": 1,
         "stem_filters": 0,
         "lstm_steps": 0,
@@ -70,12 +84,30 @@ def sizes(recipe: str, spec: Spec) -> dict[str, Any]:
     }
 
 
-def _paper_widths(spec: Spec) -> tuple[dict[str, int], int, int]:
-    """The sizes of section 4.4, from the paper's data set that is most like this one."""
-    streams = spec.streams
-    if any(math.prod(stream.shape) >= CNN_FEATURES for stream in streams.values()):
-        if len(streams) > 2:  # CCV
-            return dict.fromkeys(streams, 512), 896, 640
-        return dict.fromkeys(streams, 576), 768, 448  # UCF-101
-    gesture = {name: 256 if stream.kind == "skeleton" else 192 for name, stream in streams.items()}
-    return gesture, 384, 256
+def search_space(recipe: str, spec: Spec) -> range:
+    """Layer sizes to try. The paper's are larger for its CNN features (section 4.4)."""
+    if recipe == "default":
+        return range(32, 193, 32)
+    return range(256, 769, 32) if sizes(recipe, spec)["fusion_units"] > 512 else range(64, 513, 32)
+
+
+def _paper_features(stream: Stream) -> str:
+    """Section 4.2. A window of under half a second is too short for a spectrogram."""
+    if isinstance(stream, Audio):
+        return "alexnet" if 2 * stream.samples >= stream.sample_rate else "mfcc"
+    return (
+        "vgg16"
+        if isinstance(stream, Frames)
+        else "joint_pairs"
+        if isinstance(stream, Skeleton)
+        else "plain"
+    )
+
+
+def _most_alike(spec: Spec, features: dict[str, str]) -> str:
+    wide = any(
+        (features[name] != "mfcc" and math.prod(stream.shape) >= CNN_FEATURES)
+        or features[name] == "vgg16"
+        for name, stream in spec.streams.items()
+    )
+    return "chalearn2013" if not wide else "ccv" if len(spec.streams) > 2 else "ucf101"

@@ -18,7 +18,8 @@ def warm_cosine(progress: float, epoch: int) -> float:
 class Training:
     """`schedule(progress, epoch)` is the share of the compiled rate to use, progress being 0 to 1.
 
-    Training lasts about `updates` batches, within `epochs` = (fewest, most).
+    Training lasts about `updates` batches, within `epochs` = (fewest, most). If `staged`,
+    `fz.fit` first fine-tunes the extractors on frames, and fits SVMs to shallow features.
     """
 
     optimizer: Callable[[float], Any]
@@ -31,6 +32,7 @@ class Training:
     augment: bool = True
     batch_size: int | None = None
     weighs_components: bool = True
+    staged: bool = False
 
     def epochs_for(self, batches: int) -> int:
         return min(max(round(self.updates / batches), self.epochs[0]), self.epochs[1])

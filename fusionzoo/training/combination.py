@@ -1,46 +1,84 @@
 """Fits a model's combination weights on validation data."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import numpy as np
 from keras import ops
 from scipy import optimize, special
 
+from fusionzoo.data.augment import Batch
 from fusionzoo.data.sequence import MultimodalSequence
+from fusionzoo.layers import Combination
+from fusionzoo.metrics import decisions
 from fusionzoo.models.base import COMBINATION, FusionModel
+from fusionzoo.training.workers import Workers
 
 # The spread of a normal prior on the logarithms of the weights and of the sharpness. It pulls
 # them towards uniform, the more so the fewer validation samples there are.
 PRIOR_SPREAD = 0.35
+MOST_STEPS = 500
 
 
-def fit_combination(model: FusionModel, val: MultimodalSequence) -> dict[str, float]:
-    """Set the weights that best explain `val`. Returns each component's accuracy on it."""
-    batches, truths = [], []
-    for inputs, *targets in val:
-        batches.append(np.stack(list(model.component_scores(inputs).values()), 1))
-        truths += targets
-    scores, truth = np.concatenate(batches), np.concatenate(truths)
+def component_table(model: FusionModel, batches: Iterable[Batch]) -> np.ndarray:
+    """Scores (samples, components, classes), with NaN where a component has no data."""
+    scores = [np.stack(list(model.component_scores(inputs).values()), -2) for inputs in batches]
+    return np.concatenate([part.reshape(-1, *part.shape[-2:]) for part in scores])
+
+
+def mixed(layer: Combination, scores: np.ndarray, shares: np.ndarray, sharpness: Any) -> np.ndarray:
     present = ~np.isnan(scores[..., 0])
-    scores = np.nan_to_num(scores)
-    layer = model.get_layer(COMBINATION)
+    return np.asarray(
+        ops.convert_to_numpy(layer.mix(np.nan_to_num(scores), present, shares, sharpness))
+    )
 
-    def settings(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return special.softmax(logs[1:]).astype(np.float32), np.exp(logs[0]).astype(np.float32)
+
+def _settings(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return special.softmax(logs[1:]).astype(np.float32), np.exp(logs[0]).astype(np.float32)
+
+
+def best_mix(
+    layer: Combination, scores: np.ndarray, truth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The shares and the sharpness that best explain `truth`."""
 
     def cost(logs: np.ndarray) -> float:
-        mixed = ops.convert_to_numpy(layer.mix(scores, present, *settings(logs))).astype(np.float64)
-        likelihood = np.where(truth > 0, mixed, 1 - mixed if layer.multi_label else 1)
+        answer = mixed(layer, scores, *_settings(logs)).astype(np.float64)
+        likelihood = np.where(truth > 0, answer, 1 - answer if layer.multi_label else 1)
         return float(-np.log(likelihood + 1e-7).sum() + (logs**2).sum() / (2 * PRIOR_SPREAD**2))
 
     # The wide difference steps over float32 noise.
-    start = np.zeros(scores.shape[1] + 1)
-    best = optimize.minimize(cost, start, method="L-BFGS-B", options={"eps": 1e-3, "maxiter": 40})
-    shares, sharpness = settings(best.x)
+    logs = np.zeros(scores.shape[1] + 1)
+    if len(scores):
+        logs = optimize.minimize(
+            cost, logs, method="L-BFGS-B", options={"eps": 1e-3, "maxiter": 40}
+        ).x
+    return _settings(logs)
+
+
+def fit_combination(
+    model: FusionModel, val: MultimodalSequence, workers: Workers
+) -> dict[str, float]:
+    """Set the weights that best explain `val`. Returns each component's accuracy on it."""
+    truths = []
+
+    def inputs() -> Iterator[Batch]:
+        for batch in val:
+            truths.append(batch[1].reshape(-1, batch[1].shape[-1]))
+            yield batch[0]
+
+    own = component_table(model, inputs()), np.concatenate(truths)
+    scores, truth = (np.concatenate(workers.gather(part)) for part in own)
+    known = ~np.isnan(scores[..., 0]).all(1)
+    scores, truth = scores[known], truth[known]
+    layer = model.get_layer(COMBINATION)
+    # Neighbouring steps say much the same, so only some count as evidence.
+    every = max(1, len(scores) // MOST_STEPS) if layer.per_step else 1
+    shares, sharpness = best_mix(layer, scores[::every], truth[::every])
     layer.shares.assign(shares)
     layer.sharpness.assign(sharpness)
 
-    if layer.multi_label:
-        right = ((scores >= 0.5) == (truth[:, None] > 0)).all(-1)
-    else:
-        right = scores.argmax(-1) == truth.argmax(-1)[:, None]
+    present = ~np.isnan(scores[..., 0])
+    right = (decisions(np.nan_to_num(scores), model.spec.task) == (truth[:, None] > 0)).all(-1)
     accuracies = (right & present).sum(0) / np.maximum(present.sum(0), 1)
     return dict(zip(model.blueprint.components, accuracies.tolist(), strict=True))

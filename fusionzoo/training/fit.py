@@ -1,33 +1,33 @@
 """`fz.fit`: the whole training recipe."""
 
-import copy
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any
 
 import keras
 
 from fusionzoo.data import splits
-from fusionzoo.data.labels import names_in
-from fusionzoo.data.manifest import ManifestSource
+from fusionzoo.data.manifest import Row
 from fusionzoo.data.sequence import MultimodalSequence
-from fusionzoo.errors import DataError, SpecError
+from fusionzoo.errors import SpecError
+from fusionzoo.files import PathLike
 from fusionzoo.models import FusionModel
 from fusionzoo.streams import whole
-from fusionzoo.training.callbacks import Progress, Schedule
+from fusionzoo.training import paper
+from fusionzoo.training.checkpoints import Checkpoints
 from fusionzoo.training.combination import fit_combination
+from fusionzoo.training.frozen import Frozen
+from fusionzoo.training.inputs import ClassWeight, Data, check_coverage, class_weights, read_for
+from fusionzoo.training.stages import Stages
+from fusionzoo.training.workers import Workers
 
 HELD_OUT = 0.25
 # The length of a stage before or after the main one, as a share of it.
 SHORT_STAGE = 0.25
 # Fewer held-out samples than this could not move the weights from uniform.
 FEWEST_HELD_OUT = 10
-
-log = logging.getLogger("fusionzoo")
-
-Data: TypeAlias = MultimodalSequence | ManifestSource
 
 
 def fit(
@@ -37,6 +37,10 @@ def fit(
     *,
     epochs: int | None = None,
     seed: int | None = None,
+    class_weight: ClassWeight = None,
+    weigh: bool = True,
+    checkpoints: PathLike | None = None,
+    resume: bool = False,
     callbacks: Sequence[Any] = (),
     verbose: bool = True,
 ) -> Any:
@@ -46,82 +50,165 @@ def fit(
 
     With `val`, or `val` rows in the manifest, those rows set the combination weights and are
     never trained on. Otherwise a short first stage holds out a quarter of the subjects for that,
-    and the main stage trains on every row. `test` rows are never read.
+    and the main stage trains on every row. `test` rows are never read. The compiled optimiser
+    and loss are used, and the schedule scales the compiled learning rate.
 
-    The compiled optimiser and loss are used, and the schedule scales the compiled learning rate.
-    `epochs` defaults to what suits the amount of data. `seed` sets the order and augmentation;
-    `keras.utils.set_random_seed`, called before building, sets the rest.
+    Args:
+        epochs: By default, what suits the amount of data.
+        seed: Sets the order and augmentation. `keras.utils.set_random_seed`, called before
+            building, sets the rest.
+        class_weight: `"balanced"`, or weights by class name.
+        weigh: Whether to fit the combination weights.
+        checkpoints: A folder for the state after each epoch.
+        resume: Go on from the last checkpoint of this same call, if there is one.
     """
     if not isinstance(model, FusionModel):
         raise SpecError(
             f"fz.fit takes a model from fz.load or a builder, not {type(model).__name__}."
         )
-    data = _for_model(train, model, seed)
-    if data.manifest.has("test"):
-        raise DataError("the training data includes test rows. Read it without subset=.")
-    if val is None and data.manifest.has("val") and data.manifest.has("train"):
-        data.preload()
-        data, val = data.split()
-    held = None if val is None else _for_model(val, model, seed)
-    if held is not None and held.manifest.has("test"):
-        raise DataError(
-            "validation data sets the combination weights, so it must have no test rows."
-        )
+    if resume and checkpoints is None:
+        raise SpecError("resume needs the folder that was given as checkpoints=.")
+    data = read_for(model.spec, train, seed)
     data.batch_size = model.recipe.batch_size or data.batch_size
-    missing = data.preload()
-    _check_coverage(data, missing)
-    epochs = model.recipe.epochs_for(len(data)) if epochs is None else whole("epochs", epochs)
+    rows, held, held_rows = data.rows, None, list[Row]()
+    if val is not None:
+        held = read_for(model.spec, val, seed)
+        held_rows = list(held.rows)
+    elif data.manifest.has("val") and data.manifest.has("train"):
+        rows, held_rows, held = (
+            data.manifest.subset("train").rows,
+            list(data.manifest.subset("val").rows),
+            data,
+        )
+    epochs = None if epochs is None else whole("epochs", epochs)
+    weigh = weigh and model.recipe.weighs_components and len(model.blueprint.components) > 1
 
-    def run(rows: Sequence[Any], stage: str, length: int, **options: Any) -> Any:
-        batches = data.with_rows(rows, training=True)
-        batches.augment = model.recipe.augment or data.augment
-        batches.epoch = 0 if stage == "Training" else epochs  # each stage draws its own changes
-        schedule = Schedule(model.optimizer, model.recipe.schedule, len(batches), length)
-        hooks = [schedule, Progress(stage, length, verbose), *options.pop("callbacks", ())]
-        try:
-            # One endless stream, so that the next epoch's batches load during this one.
-            return model.fit(
-                batches.to_dataset().repeat().prefetch(2),
-                epochs=length,
-                steps_per_epoch=len(batches),
-                callbacks=hooks,
-                verbose=0,
-                shuffle=False,
-                **options,
+    store = None
+    if checkpoints is not None:
+        listed = [
+            (
+                row.id,
+                row.label,
+                row.start,
+                row.end,
+                [Path(c).name for c in row.cells.values() if isinstance(c, Path)],
             )
-        finally:
-            schedule.restore()
+            for row in (*rows, *held_rows)
+        ]
+        layout = [
+            model.spec.to_dict(),
+            model.blueprint.options,
+            [tuple(v.shape) for v in model.trainable_variables],
+        ]
+        store = Checkpoints(
+            checkpoints,
+            [layout, listed, epochs, data.seed, data.batch_size, str(class_weight), weigh],
+        )
+    tuned = paper.tunable_streams(model)
+    still = [
+        v
+        for name, each in model.backbones.items()
+        if name not in tuned
+        for v in each.non_trainable_weights
+    ]
+    with Workers(model).scope():
+        stages = Stages(model, [*rows, *held_rows], store, still, resume, verbose)
+        own = stages.part(data, rows, training=True)
+        own_held = None if held is None else stages.part(held, held_rows, training=False)
+        check_coverage(data, own, stages.workers)
+        data.class_weights = class_weights(class_weight, own, stages.workers)
+        # The spec is the same but for the names of table columns, which the model now knows.
+        model.blueprint.spec = data.spec
+        model.take_note([fact for facts in stages.workers.gather(own.observe()) for fact in facts])
+        epochs = epochs or model.recipe.epochs_for(stages.batches_of(own))
+        model.notes["training"] = {
+            "samples": len(rows),
+            "subjects": len({row.subject for row in rows} - {""}),
+            "epochs": epochs,
+            "seed": data.seed,
+            "held_out_accuracy": None,
+        }
+        if not model.optimizer.built:  # for every layer that a later plain `fit` may train
+            model.optimizer.build(model.trainable_variables)
+        for name in tuned:
+            _tune_extractor(stages, name, data, rows, epochs)
+        with _without_learning([model.get_layer(f"{name}-fc7") for name in tuned], model):
+            history = _train(stages, data, rows, own_held, epochs, weigh, callbacks)
+    history.checkpoint_run = store and store.run
+    return history
 
-    if not model.optimizer.built:  # or TensorFlow traces the training step twice
-        model.optimizer.build(model.trainable_variables)
-    accuracies, extras = None, {"callbacks": callbacks}
-    weighs = model.recipe.weighs_components and len(model.blueprint.components) > 1
-    if held is not None:
-        held = held.with_rows(held.rows, training=False)
-        held.preload()
-        extras["validation_data"] = held.to_dataset()
-    elif weighs:
-        kept, out = splits.hold_out(data.rows, "subject", HELD_OUT, data.seed)
-        if len(out) >= FEWEST_HELD_OUT:
-            run(kept, "Weighing components", math.ceil(SHORT_STAGE * epochs))
-            accuracies = fit_combination(model, data.with_rows(out, training=False))
-    history = run(data.rows, "Training", epochs, **extras)
+
+def _train(
+    stages: Stages,
+    data: MultimodalSequence,
+    rows: Sequence[Row],
+    val: MultimodalSequence | None,
+    epochs: int,
+    weigh: bool,
+    callbacks: Sequence[Any],
+) -> Any:
+    model, workers, short = stages.model, stages.workers, math.ceil(SHORT_STAGE * epochs)
+    frozen = Frozen(model, data.loader, data.mirror)
+
+    def run(name: str, rows: Sequence[Row], length: int, **options: Any) -> Any:
+        batches = stages.part(data, rows, training=True)
+        batches.augment = model.recipe.augment or data.augment
+        history = stages.run(name, frozen, batches, length, model.recipe.schedule, **options)
+        if history is not None and model.recipe.staged:
+            paper.fit_svms(frozen.head, frozen.reading(stages.part(data, rows, False)), workers)
+        return history
+
+    def weigh_on(held: MultimodalSequence) -> None:
+        model.notes["training"]["held_out_accuracy"] = fit_combination(
+            frozen.head, frozen.reading(held), workers
+        )
+
+    if weigh and val is None:
+        kept, out = splits.hold_out(rows, "subject", HELD_OUT, data.seed)
+        if len(out) >= FEWEST_HELD_OUT * workers.count and run("Weighing components", kept, short):
+            weigh_on(stages.part(data, out, training=False))
+    history = run("Training", rows, epochs, val=val, callbacks=callbacks)
     if model.blueprint.options.get("policy") == "separate_then_joint":
         with _jointly(model):
-            history = run(data.rows, "Training jointly", math.ceil(SHORT_STAGE * epochs), **extras)
-    if held is not None and weighs:
-        accuracies = fit_combination(model, held)
-
-    # The spec is the same but for the names of table columns, which the model now knows.
-    model.blueprint.spec = data.spec
-    model.blueprint.notes["training"] = {
-        "samples": len(data.rows),
-        "subjects": len({row.subject for row in data.rows} - {""}),
-        "epochs": epochs,
-        "seed": data.seed,
-        "held_out_accuracy": accuracies,
-    }
+            history = run("Training jointly", rows, short, val=val, callbacks=callbacks)
+    if weigh and val is not None:
+        weigh_on(val)
     return history
+
+
+def _tune_extractor(
+    stages: Stages, name: str, data: MultimodalSequence, rows: Sequence[Row], epochs: int
+) -> None:
+    try:
+        frames = paper.frame_classifier(stages.model, name)
+        rows = [
+            row for row in rows if name in row.cells and (row.label or data.spec.task == "multi")
+        ]
+        clips = read_for(frames.spec, data.with_rows(rows, training=True), data.seed)
+        clips.class_weights = data.class_weights
+        part = stages.part(clips, rows, training=True)
+        schedule = paper.frame_schedule(epochs * stages.batches_of(part))
+        stages.run(
+            f"Fine-tuning the {name} extractor",
+            Frozen(frames, clips.loader, data.mirror),
+            part,
+            epochs,
+            schedule,
+        )
+    finally:
+        stages.model.backbones[name].set_learning(False)
+
+
+@contextmanager
+def _without_learning(layers: Sequence[Any], model: FusionModel) -> Iterator[None]:
+    learning = [layer for layer in layers if layer.trainable]
+    try:
+        for layer in learning:
+            layer.trainable, model.train_function = False, None
+        yield
+    finally:
+        for layer in learning:
+            layer.trainable, model.train_function = True, None
 
 
 @contextmanager
@@ -138,38 +225,3 @@ def _jointly(model: FusionModel) -> Iterator[None]:
         if isinstance(rate, keras.Variable):
             rate.assign(compiled)
         model.trains_jointly, model.train_function, model.test_function = False, None, None
-
-
-def _for_model(data: Data, model: FusionModel, seed: int | None) -> MultimodalSequence:
-    """Whatever spec the data came with, it is read as the model needs it."""
-    if not isinstance(data, MultimodalSequence):
-        result = MultimodalSequence(data, model.spec)
-    elif data.spec.to_dict() == model.spec.to_dict():
-        result = copy.copy(data)
-    else:
-        result = MultimodalSequence(
-            data.manifest,
-            model.spec,
-            subset="all",
-            batch_size=data.batch_size,
-            augment=data.augment,
-            mirror=data.mirror,
-            seed=data.seed,
-            cache=data.loader.cache is not None,
-        )
-    if not result.labelled:
-        raise DataError(f"{result.manifest.name}: training needs labels. Add a column named label.")
-    result.seed = result.seed if seed is None else seed
-    return result
-
-
-def _check_coverage(data: MultimodalSequence, missing: dict[str, int]) -> None:
-    for name, count in missing.items():
-        if count == len(data.rows):
-            raise DataError(
-                f"{data.manifest.name}: {name} is missing in every training row, so that part of "
-                "the model would not learn. Leave the stream out with streams= (--streams)."
-            )
-    seen = {name for row in data.rows for name in names_in(row, data.spec.task)}
-    if unseen := [name for name in data.spec.classes if name not in seen]:
-        log.warning("No training row has the class %s.", ", ".join(unseen))

@@ -12,17 +12,27 @@ def _code(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
+def _range(model: FusionModel, stream: str) -> str:
+    known = model.notes.get("ranges", {}).get(stream, {})
+    return f"{min(known['low']):.4g} to {max(known['high']):.4g}" if "low" in known else ""
+
+
 def model_card(model: FusionModel, name: str) -> str:
     spec, blueprint = model.spec, model.blueprint
     lines = [
-        "---\nlibrary_name: fusionzoo\ntags: [keras, multimodal]\n---\n",
+        f"---\nlibrary_name: fusionzoo\ntags: [keras, multimodal, {blueprint.builder}]\n---\n",
         f"# {_code(name)}\n",
         f"A {blueprint.builder} model ({blueprint.options['recipe']} recipe, "
         f"{model.count_params():,} parameters) that tells {len(spec.classes)} classes apart from "
-        f"{', '.join(spec.streams)}. Open this folder with `fusionzoo.load`.\n",
-        "| Input | Kind | Shape of one sample |\n|---|---|---|",
+        f"{', '.join(spec.streams)}.\n",
+        "```python\nimport fusionzoo as fz\n\n"
+        'model = fz.load("hf://<owner>/<name>")  # or this folder\n'
+        f'fz.{"detect" if spec.task == "continuous" else "predict"}(model, "manifest.csv")\n```\n',
+        "| Input | Kind | Shape of one sample | Units | Values in training |",
+        "|---|---|---|---|---|",
         *(
-            f"| {key} | {kind.kind} | {spec.input_shape(key)} |"
+            f"| {key} | {kind.kind} | {spec.input_shape(key)} | "
+            f"{_code(kind.units).replace('|', '/') if kind.units else ''} | {_range(model, key)} |"
             for key, kind in spec.streams.items()
         ),
         f"\nClasses: {', '.join(map(_code, spec.classes))}\n",

@@ -4,7 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-CONFIG_FILE, WEIGHTS_FILE, CARD_FILE = "preset.json", "weights.safetensors", "README.md"
+PRESET_FILES = CONFIG_FILE, WEIGHTS_FILE, CARD_FILE = (
+    "preset.json",
+    "weights.safetensors",
+    "README.md",
+)
 
 
 def released() -> dict[str, Path]:

@@ -9,14 +9,14 @@ from pathlib import Path
 import keras
 import numpy as np
 import safetensors.numpy
-from keras import ops
 
-from fusionzoo.errors import PresetError, unknown
+from fusionzoo.errors import PresetError, SpecError, unknown
 from fusionzoo.files import PathLike
 from fusionzoo.models import FusionModel, builder_named
-from fusionzoo.models.base import Blueprint
+from fusionzoo.models.blueprint import Blueprint
 from fusionzoo.spec import Spec
 from fusionzoo.zoo.catalog import CONFIG_FILE, WEIGHTS_FILE, released
+from fusionzoo.zoo.remote import local_copy
 from fusionzoo.zoo.transfer import adapt
 from fusionzoo.zoo.weights import named_weights, probe_inputs
 
@@ -31,8 +31,11 @@ def load(
     streams: str | Iterable[str] | None = None,
     spec: Spec | None = None,
     rename: Mapping[str, str] | None = None,
+    precision: str | None = None,
+    sha256: str | None = None,
 ) -> FusionModel:
-    """Open a released preset by name, a preset folder or a `.keras` file, ready to fine-tune.
+    """Open a preset, ready to fine-tune: by name, folder, `.keras` file, archive, `https://`
+    address of an archive, or `hf://owner/name`.
 
         model = fz.load("gethr.utd_skeleton_inertial", classes=["wave", "clap"])
 
@@ -40,12 +43,13 @@ def load(
         classes: New class names, or their count. The model gets new, untrained heads.
         streams: The streams to keep.
         spec: Another spec to adapt the model to. The layers that still fit keep their weights,
-            and `model.blueprint.notes["rebuilt"]` lists the others.
+            and `model.notes["rebuilt"]` lists the others.
         rename: New stream names by the model's own, such as `{"inertial": "wrist"}`.
+        precision: `"mixed_bfloat16"` or `"mixed_float16"`, for this model alone.
+        sha256: The hash that an archive must have.
     """
     presets = released()
-    path = presets.get(name, Path(name)) if isinstance(name, str) else Path(name)
-    path = path.expanduser()
+    path = presets[name] if isinstance(name, str) and name in presets else local_copy(name, sha256)
     if path.is_dir():
         model = _load_preset(path)
     elif path.is_file():
@@ -55,10 +59,10 @@ def load(
             f"there is no such file or folder, and {unknown('preset', str(name), presets)}"
         )
     if str(name) in presets:
-        model.blueprint.notes["source"] = str(name)
-    if classes is None and streams is None and spec is None and not rename:
+        model.notes["source"] = str(name)
+    if classes is None and streams is None and spec is None and not rename and not precision:
         return model
-    return adapt(model, classes, streams, spec, rename or {})
+    return adapt(model, classes, streams, spec, rename or {}, precision)
 
 
 def _load_preset(folder: Path) -> FusionModel:
@@ -70,11 +74,17 @@ def _load_preset(folder: Path) -> FusionModel:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
         blueprint = Blueprint.from_dict(config)
         digest, expected = config["weights_sha256"], np.array(config["expected_output"], float)
-        model: FusionModel = builder_named(blueprint.builder).build(
-            blueprint.spec, **blueprint.options
-        )
+        # Whatever the file says, no weights are read but its own and the registry's.
+        referred = config.get("referred_backbones", [])
+        checkpoints = {
+            name: "default" if name in referred else None for name in blueprint.spec.streams
+        }
+        options = {**blueprint.options, "weights": checkpoints if referred else None}
+        model: FusionModel = builder_named(blueprint.builder).build(blueprint.spec, **options)
     except PresetError:
         raise
+    except SpecError as error:
+        raise PresetError(f"{folder / CONFIG_FILE} cannot be built: {error}") from None
     except (ValueError, KeyError, TypeError) as error:
         raise PresetError(f"{folder / CONFIG_FILE} is damaged ({error!r}). {remedy}") from None
     path = folder / WEIGHTS_FILE
@@ -83,7 +93,7 @@ def _load_preset(folder: Path) -> FusionModel:
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != digest:
         raise PresetError(f"the weight file {path} is damaged: its SHA-256 differs. {remedy}")
-    arrays, weights = safetensors.numpy.load(content), named_weights(model)
+    arrays, weights = safetensors.numpy.load(content), named_weights(model, referred)
     stored, needed = (
         {(key, tuple(v.shape)) for key, v in named.items()} for named in (arrays, weights)
     )
@@ -93,7 +103,7 @@ def _load_preset(folder: Path) -> FusionModel:
         )
     for key, weight in weights.items():
         weight.assign(arrays[key])
-    output = ops.convert_to_numpy(model(probe_inputs(model.spec)))[0]
+    output = model.scores(probe_inputs(model.spec))[0]
     if output.shape != expected.shape or not np.allclose(output, expected, atol=OUTPUT_TOLERANCE):
         raise PresetError(f"{folder} does not give the output that it was saved with. {remedy}")
     model.blueprint.notes = blueprint.notes

@@ -2,37 +2,44 @@
 
 import hashlib
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from keras import ops
 
 from fusionzoo.errors import OutputError
 from fusionzoo.files import PathLike, check_destination, new_file, new_folder
 from fusionzoo.models import FusionModel
+from fusionzoo.models.extractors import digest
 from fusionzoo.zoo.card import model_card
-from fusionzoo.zoo.catalog import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE
+from fusionzoo.zoo.catalog import CARD_FILE, CONFIG_FILE, PRESET_FILES, WEIGHTS_FILE
+from fusionzoo.zoo.transfer import in_float32
 from fusionzoo.zoo.weights import named_weights, probe_inputs
 
-PRESET_FILES = (CONFIG_FILE, WEIGHTS_FILE, CARD_FILE)
+
+def _is_one_file(path: Path) -> bool:
+    return path.suffix == ".keras" or (path.suffix == ".zip" and not path.is_dir())
 
 
 def check_can_save(path: PathLike, overwrite: bool) -> None:
     """Refuse a destination now, so that nobody trains a model that cannot then be saved."""
-    if Path(path).suffix != ".keras":
+    if not _is_one_file(Path(path).expanduser()):
         check_destination(path, PRESET_FILES, CONFIG_FILE, overwrite)
     elif Path(path).expanduser().exists() and not overwrite:
         raise OutputError(f"{path} exists. Give a new name, or pass overwrite=True (--overwrite).")
 
 
-def save(model: FusionModel, path: PathLike, *, overwrite: bool = False) -> Path:
-    """Write a preset folder, or a `.keras` file if `path` ends so. `fz.load` opens both.
+def save(
+    model: FusionModel, path: PathLike, *, overwrite: bool = False, embed_backbone: bool = False
+) -> Path:
+    """Write a preset folder, or a `.zip` or `.keras` file if `path` ends so. `fz.load` opens them.
 
         fz.save(model, "my-preset")
 
     The result appears whole or not at all. An earlier one is replaced only with `overwrite`,
-    and a folder that holds other files never is.
+    and a folder that holds other files never is. A preset refers to a public backbone that
+    training left unchanged, unless `embed_backbone` asks for a copy.
     """
     if not isinstance(model, FusionModel):
         raise OutputError(f"fz.save takes a model and then a path, not {type(model).__name__}.")
@@ -41,8 +48,15 @@ def save(model: FusionModel, path: PathLike, *, overwrite: bool = False) -> Path
         with new_file(path) as draft:
             model.save(draft)
         return Path(path)
+    public = {} if embed_backbone else model.notes.get("public_backbones", {})
+    referred = [
+        name
+        for name, each in model.backbones.items()
+        if name in public and public[name] == digest(each)
+    ]
     arrays = {
-        name: np.array(weight.numpy(), order="C") for name, weight in named_weights(model).items()
+        name: np.array(weight.numpy(), order="C")
+        for name, weight in named_weights(model, referred).items()
     }
     for name, array in arrays.items():
         if not np.isfinite(array).all():
@@ -50,12 +64,22 @@ def save(model: FusionModel, path: PathLike, *, overwrite: bool = False) -> Path
     weights = safetensors.numpy.save(arrays)
     config = {
         **model.blueprint.to_dict(),
+        "referred_backbones": referred,
         "parameters": model.count_params(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
-        "expected_output": ops.convert_to_numpy(model(probe_inputs(model.spec)))[0].tolist(),
+        "expected_output": in_float32(model).scores(probe_inputs(model.spec))[0].tolist(),
     }
+    files = {
+        WEIGHTS_FILE: weights,
+        CONFIG_FILE: (json.dumps(config, indent=2) + "\n").encode(),
+        CARD_FILE: model_card(model, Path(path).name.removesuffix(".zip")).encode(),
+    }
+    if _is_one_file(Path(path).expanduser()):
+        with new_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+        return Path(path)
     with new_folder(path, PRESET_FILES, CONFIG_FILE, overwrite) as folder:
-        (folder / WEIGHTS_FILE).write_bytes(weights)
-        (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
-        (folder / CARD_FILE).write_text(model_card(model, Path(path).name), encoding="utf-8")
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
     return Path(path)

@@ -10,6 +10,7 @@ from fusionzoo.errors import SpecError
 from fusionzoo.models import FusionModel, builder_named
 from fusionzoo.models.base import COMBINATION
 from fusionzoo.spec import Spec, select_names, stream_name
+from fusionzoo.zoo.weights import named_weights
 
 log = logging.getLogger("fusionzoo")
 
@@ -20,6 +21,7 @@ def adapt(
     streams: str | Iterable[str] | None,
     spec: Spec | None,
     rename: Mapping[str, str],
+    precision: str | None = None,
 ) -> FusionModel:
     select_names(rename, source.spec.streams)
     names = {name: name for name in source.spec.streams}
@@ -49,7 +51,13 @@ def adapt(
         key: {new: value[old] for new, old in origins.items()} if isinstance(value, dict) else value
         for key, value in source.blueprint.options.items()
     }
-    model: FusionModel = builder_named(source.blueprint.builder).build(target, **options)
+    if source.blueprint.builder == "gethr":  # a new stream's backbone is not copied from anywhere
+        options["weights"] = dict.fromkeys(origins)
+    if target.task == "continuous" != source.spec.task:
+        options.pop("look_ahead", None)
+    model: FusionModel = builder_named(source.blueprint.builder).build(
+        target, precision=precision, **options
+    )
     same_task = (target.classes, target.task) == (source.spec.classes, source.spec.task)
     keeps_heads = classes is None and same_task
 
@@ -63,13 +71,25 @@ def adapt(
             old = old_layers.get(f"{origins[owner]}-{part}") if owner in origins else None
         if old and _shapes(old) == _shapes(layer) and (keeps_heads or not part.endswith("scores")):
             layer.set_weights(old.get_weights())
+        elif part == "backbone" and old:
+            raise SpecError(
+                f"{owner} has other channels than its backbone takes. Give it the model's own."
+            )
         else:
             rebuilt.append(layer.name)
     if keeps_heads and origins.keys() == target.streams.keys():
         _keep_combination(source, model, origins)
 
-    notes = model.blueprint.notes
-    notes.update({key: value for key, value in source.blueprint.notes.items() if key == "source"})
+    notes = model.notes
+    notes.update({key: value for key, value in source.notes.items() if key in ("source", "events")})
+    for key in ("ranges", "public_backbones"):
+        fitting = {new: old for new, old in origins.items() if f"{new}-standardize" not in rebuilt}
+        kept = {
+            new: source.notes[key][old]
+            for new, old in fitting.items()
+            if old in source.notes.get(key, ())
+        }
+        notes[key] = {**notes.get(key, {}), **kept}
     notes["rebuilt"] = rebuilt
     if any(not name.endswith("scores") for name in rebuilt):
         log.warning(
@@ -86,7 +106,22 @@ def _shapes(layer: Any) -> list[tuple[int, ...]]:
 
 def _keep_combination(source: FusionModel, model: FusionModel, origins: dict[str, str]) -> None:
     old = source.combination_weights
-    shares = np.array([old[origins.get(name, name)] for name in model.blueprint.components])
+    parts = (name.partition("-") for name in model.blueprint.components)
+    shares = np.array([old[origins.get(owner, owner) + dash + part] for owner, dash, part in parts])
     layer = model.get_layer(COMBINATION)
     layer.shares.assign(shares / shares.sum())
     layer.sharpness.assign(source.get_layer(COMBINATION).sharpness)
+
+
+def in_float32(model: FusionModel) -> FusionModel:
+    """The model itself, or a copy of one in mixed precision. Its weights are float32 already."""
+    if model.compute_dtype == "float32":
+        return model
+    copy: FusionModel = builder_named(model.blueprint.builder).build(
+        model.spec, precision="float32", **model.blueprint.options
+    )
+    weights = named_weights(model)
+    for name, weight in named_weights(copy).items():
+        weight.assign(weights[name])
+    copy.notes.update(model.notes)
+    return copy

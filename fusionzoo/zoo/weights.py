@@ -1,5 +1,6 @@
 """A model's weights by name, and the seeded input whose output a preset records."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from fusionzoo.spec import Spec
 PROBE_STEPS = 8
 
 
-def named_weights(model: Any) -> dict[str, Any]:
+def named_weights(model: Any, without_backbones: Collection[str] = ()) -> dict[str, Any]:
     """Variables as `layer/weight`. Builders name every layer, so these names are stable."""
     named = {}
     for layer in model.layers:
+        if layer.name in [f"{stream}-backbone" for stream in without_backbones]:
+            continue
         inner = getattr(layer, "model", layer)
         own = named_weights(inner) if hasattr(inner, "layers") else {}
         # A user's backbone may hold layers with several weights of one name.

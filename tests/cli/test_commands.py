@@ -82,3 +82,26 @@ def test_bad_input_gets_a_message_and_leaves_nothing(
     monkeypatch.chdir(tmp_path)
     assert message in run(*(word.format(gestures) for word in words), code=1).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_fine_tuning_moves_to_a_three_channel_sensor(gestures, tmp_path):
+    table = pd.read_csv(gestures).drop(columns="skeleton").rename(columns={"inertial": "wrist"})
+    for name in table.wrist:
+        pd.read_csv(gestures.with_name(name)).iloc[:, :4].to_csv(tmp_path / name, index=False)
+    table.to_csv(tmp_path / "wrist.csv", index=False)
+    options = ["--from", PRESET, "--rename", "inertial=wrist", "--epochs", 20]
+    run("train", tmp_path / "wrist.csv", "--out", tmp_path / "model", *options)
+    result = run("evaluate", tmp_path / "model", tmp_path / "wrist.csv", "--json").stdout
+    (tmp_path / "result.json").write_text(result)
+    assert json.loads(run("mean", *[tmp_path / "result.json"] * 2).stdout)["accuracy"] > 0.9
+
+
+def test_from_spans_to_detected_events(spans, tmp_path):
+    options = ["--task", "continuous", "--streams", "inertial", "--option", "method=nontemporal"]
+    run("train", spans, "--out", tmp_path / "model", "--epochs", 60, *options)
+    assert run("evaluate", tmp_path / "model", spans).stdout.startswith("edit distance  0.0")
+    (tmp_path / "new.csv").write_text(f"id,inertial\n=x,{spans.with_name('long_s6.csv')}\n")
+    lines = run("detect", tmp_path / "model", tmp_path / "new.csv").stdout.splitlines()
+    assert lines[0] == "id,start,end,label,score"
+    assert len(lines) > 10
+    assert lines[1].startswith("'=x,")

@@ -17,7 +17,8 @@ SOUND = fz.Audio(1000)
         ("a.wav", "pcm_s24le", 96000, 2),
         ("a.wav", "pcm_f32le", 44100, 1),
         ("a.flac", "flac", 48000, 2),
-        ("a.mp3", "libmp3lame", 44100, 2),
+        ("a.mp3", "libmp3lame", 44100, 1),
+        ("a.mp3", "libmp3lame", 48000, 2),
         ("a.m4a", "aac", 44100, 1),
         ("a.opus", "libopus", 48000, 1),
     ],
@@ -92,3 +93,11 @@ def test_real_sound_tracks(real_data, name):
     heard = prepared(fz.Audio(160), real_data / "formats/video" / name)
     assert np.isfinite(heard).all()
     assert np.abs(heard).max() <= 1.1
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = write_sound(tmp_path / "a.flac", chirp(1, 16000), 16000, "flac")
+    clean = prepared(SOUND, path)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"\xe9\xe9\xff\xfe"))
+    assert np.array_equal(prepared(SOUND, path), clean)

@@ -14,7 +14,12 @@ import json, sys
 sys.modules["fusionzoo"] = None
 import numpy as np, tensorflow as tf
 served = tf.saved_model.load(sys.argv[1]).signatures["serving_default"](**np.load(sys.argv[2]))
-print(json.dumps(served["probabilities"].numpy().tolist()))
+with tf.compat.v1.Session(graph=tf.Graph()) as session:  # as TensorFlow Serving loads it
+    graph = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
+    signature = graph.signature_def["serving_default"]
+    given = {signature.inputs[name].name: values for name, values in np.load(sys.argv[2]).items()}
+    again = session.run(signature.outputs["probabilities"].name, given)
+print(json.dumps([served["probabilities"].numpy().tolist(), again.tolist()]))
 """
 
 
@@ -46,9 +51,9 @@ def test_an_export_holds_each_weight_once(exported):
 
 def test_an_export_that_answers_wrongly_is_not_kept(exported, monkeypatch):
     model, path = exported
-    before, write = (path / "saved_model.pb").read_bytes(), saved_model._write
+    before, write = (path / "saved_model.pb").read_bytes(), saved_model.write
     other = fz.load(PRESET, streams=["imu", "body"], classes=model.spec.classes)
-    monkeypatch.setattr(saved_model, "_write", lambda _, folder: write(other, folder))
+    monkeypatch.setattr(saved_model, "write", lambda _, folder: write(other, folder))
     with pytest.raises(fz.OutputError, match="differs from the model"):
         fz.export(model, path, overwrite=True)
     assert (path / "saved_model.pb").read_bytes() == before
@@ -61,3 +66,33 @@ def test_an_earlier_export_and_an_unrelated_folder_are_left_alone(exported):
         fz.export(model, path)
     with pytest.raises(fz.OutputError, match="other files"):
         fz.export(model, path.parent, overwrite=True)
+
+
+@pytest.mark.parametrize("preset", ["format1-preset", "format1-stitch-preset"])
+def test_litert_and_onnx_files_answer_as_the_model_does(preset, tmp_path):
+    import onnxruntime
+    from ai_edge_litert.interpreter import Interpreter
+
+    model = fz.load(PRESET.with_name(preset))
+    rows = separable(model.spec, 5)
+    lite, onnx = (fz.export(model, tmp_path / name) for name in ("m.tflite", "m.onnx"))
+    inputs = fz.prepare(lite, rows)
+    assert inputs["rgb"].dtype == np.uint8
+    answers = [
+        Interpreter(str(lite)).get_signature_runner()(**inputs)["probabilities"],
+        onnxruntime.InferenceSession(onnx).run(["probabilities"], inputs)[0],
+    ]
+    for answer in answers:
+        assert np.allclose(answer, model(inputs), atol=1e-4)
+    assert fz.predict(onnx, rows).label.tolist() == fz.predict(model, rows).label.tolist()
+    with pytest.raises(fz.OutputError, match="overwrite"):
+        fz.export(model, lite)
+
+
+def test_quantising_shrinks_a_litert_file_and_no_other_file_is_replaced(tmp_path):
+    model = fz.build_gethr(fz.Spec({"x": fz.Signal(3)}, 3, 8), method="nontemporal")
+    small = fz.export(model, tmp_path / "small.tflite", quantize=True)
+    assert small.stat().st_size < 2 * model.count_params()
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(fz.OutputError, match="not an earlier export"):
+        fz.export(model, tmp_path / "notes.txt", "onnx", overwrite=True)

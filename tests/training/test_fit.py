@@ -98,3 +98,21 @@ def test_a_bad_file_stops_plain_fit_with_our_own_error():
     rows["good"] = [*rows["good"][:-1], np.ones((4, 9))]
     with pytest.raises(fz.DataError, match="row 47, good: it has 9 channels"):
         build().fit(fz.MultimodalSequence(rows, SPEC), verbose=0)
+
+
+def test_class_weights_move_an_undecidable_case():
+    spec = fz.Spec({"x": fz.Features(2)}, ["common", "rare"], 2)
+    rows = {"x": np.ones((32, 2, 2)), "label": ["common"] * 28 + ["rare"] * 4}
+    for weights, low, high in ((None, 0.05, 0.25), ("balanced", 0.4, 0.6), ({"rare": 50}, 0.7, 1)):
+        model = fz.build_gethr(spec, method="nontemporal", stem_filters=0)
+        model.compile(keras.optimizers.Adam(0.15), "categorical_crossentropy")
+        fz.fit(
+            model,
+            fz.MultimodalSequence(rows, spec, batch_size=32),
+            epochs=30,
+            class_weight=weights,
+            verbose=False,
+        )
+        assert low < fz.predict(model, rows, probabilities=True).p_rare[0] < high
+    with pytest.raises(fz.SpecError, match="Did you mean 'rare'"):
+        fz.fit(model, rows, class_weight={"rar": 2})

@@ -117,7 +117,7 @@ def flip_a_byte(path):
         (lambda folder: flip_a_byte(folder / "weights.safetensors"), "SHA-256"),
         (lambda folder: (folder / "preset.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "preset.json").unlink(), "has no preset.json"),
-        (lambda folder: edit_config(folder, format=2), "Upgrade fusionzoo"),
+        (lambda folder: edit_config(folder, format=3), "Upgrade fusionzoo"),
         (lambda folder: edit_config(folder, options={}), "does not fit"),
         (lambda folder: edit_config(folder, expected_output=[2, 2, 2]), "does not give the output"),
     ],
@@ -152,7 +152,7 @@ def test_saving_replaces_only_a_preset_and_only_when_asked(model, copy, tmp_path
         fz.save(model, copy, overwrite=True)
 
 
-@pytest.mark.parametrize("failing", ["write_text", "rename"])
+@pytest.mark.parametrize("failing", ["write_bytes", "rename"])
 def test_a_failed_save_keeps_the_earlier_preset(model, copy, tmp_path, monkeypatch, failing):
     real = getattr(Path, failing)
 

@@ -1,0 +1,100 @@
+"""Scores of the events that a model finds in whole recordings."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusionzoo import metrics
+from fusionzoo.data.labels import label_problems
+from fusionzoo.data.loader import by_recording
+from fusionzoo.data.manifest import Manifest
+from fusionzoo.data.matching import match_spec
+from fusionzoo.data.splicing import true_events
+from fusionzoo.errors import DataError, SpecError, raise_problems
+from fusionzoo.evaluation.scores import Result
+from fusionzoo.inference.detect import events_of
+from fusionzoo.spec import BACKGROUND
+
+
+def event_scores(model: Any, manifest: Manifest, **options: Any) -> Result:
+    spec = model.spec
+    if spec.task == "multi":
+        raise SpecError(
+            "events with several labels at once have no order, so they cannot be scored."
+        )
+    labelled = [row for row in manifest.rows if row.label not in ("", BACKGROUND)]
+    raise_problems(label_problems(labelled, spec))
+    if not labelled:
+        raise DataError(
+            f"{manifest.name}: no row is an event. Give rows with a label, start and end."
+        )
+    groups = {
+        replace(rows[0], start=0.0 if rows[0].is_span else None, end=None): rows
+        for rows in by_recording(manifest.rows)
+    }
+    timelines, tallies, subjects = [], [], []
+    for row, recording, events in events_of(
+        model, list(groups), match_spec(manifest, spec), **options
+    ):
+        truth = [(start, end, own.label) for start, end, own in true_events(groups[row], recording)]
+        found = [(event.start, event.end, spec.classes[event.label]) for event in events]
+        first, last = recording.span(row)
+        edits = metrics.edit_distance(*([label for *_, label in side] for side in (truth, found)))
+        agreed = _seconds_agreed(truth, found, first, last)
+        tallies.append(
+            (
+                edits,
+                len(truth),
+                len(found),
+                metrics.matched_segments(truth, found),
+                agreed,
+                last - first,
+            )
+        )
+        name = next((cell.name for cell in row.cells.values() if isinstance(cell, Path)), row.id)
+        timelines.append((name, truth, found))
+        subjects.append(row.subject)
+
+    edits, true, found_count, matched, agreed, seconds = (
+        metrics.resamples(len(tallies)) @ np.array(tallies)
+    ).T
+    scores = {
+        "edit_distance": metrics.with_interval(edits / np.maximum(true, 1)),
+        "segment_f1": metrics.with_interval(2 * matched / np.maximum(true + found_count, 1)),
+        "accuracy": metrics.with_interval(agreed / seconds),
+    }
+    own_edits, own_events = Counter[str](), Counter[str]()
+    for subject, tally in zip(subjects, tallies, strict=True):
+        own_edits[subject] += tally[0]
+        own_events[subject] += tally[1]
+    result = Result(
+        {name: value for name, (value, _) in scores.items()},
+        interval=scores["accuracy"][1],
+        intervals={name: interval for name, (_, interval) in scores.items()},
+        samples=len(labelled),
+        recordings=len(tallies),
+        found=int(found_count[0]),
+        edits=int(edits[0]),
+        edit_distance_per_subject={
+            name: own_edits[name] / count for name, count in own_events.items() if name and count
+        },
+    )
+    result.timelines = timelines
+    return result
+
+
+def _seconds_agreed(truth: list[Any], found: list[Any], first: float, last: float) -> float:
+    """For how long both give the same label, or both none."""
+    edges = np.unique(
+        np.clip(
+            [first, last, *(time for event in (*truth, *found) for time in event[:2])], first, last
+        )
+    )
+    sides = np.full((2, len(edges) - 1), "", object)
+    for side, events in zip(sides, (truth, found), strict=True):
+        for start, end, label in events:
+            side[slice(*np.searchsorted(edges, (start, end)))] = label
+    return float(np.diff(edges) @ (sides[0] == sides[1]))

@@ -1,0 +1,95 @@
+"""Pictures of learning curves, and of events over time."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from fusionzoo.errors import SpecError
+from fusionzoo.files import PathLike, new_file
+from fusionzoo.markup import Markup
+
+MOST_RECORDINGS, MOST_LABELS = 12, 40
+
+
+def learning_curves(histories: Mapping[str, Sequence[Mapping[str, list[float]]]]) -> Figure:
+    """Each model's mean over the folds: in training dashed, and on the held-out rows solid."""
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    axes = figure.subplots(1, 2)
+    for index, (name, folds) in enumerate(histories.items()):
+        score = next(key for key in folds[0] if key != "loss" and not key.startswith("val_"))
+        for axis, key in zip(axes, ("loss", score), strict=True):
+            for prefix, style in (
+                ("", {"linestyle": "--", "alpha": 0.5}),
+                ("val_", {"label": name}),
+            ):
+                values = np.mean([fold[prefix + key] for fold in folds], 0)
+                axis.plot(
+                    np.arange(len(values)) + 1,
+                    values,
+                    color=f"C{index}",
+                    marker="." if len(values) < 10 else None,
+                    **style,
+                )
+            axis.set(xlabel="epoch", title=key.replace("_", " "))
+    axes[1].legend(fontsize=8)
+    return figure
+
+
+def plot_timeline(result: Any, path: PathLike | None = None) -> Figure:
+    """The true events above the found ones, for the first recordings of an evaluation.
+
+    fz.plot_timeline(fz.evaluate(model, "spans.csv"), "timeline.png")
+    """
+    timelines = list(getattr(result, "timelines", ()))[:MOST_RECORDINGS]
+    if not timelines:
+        raise SpecError(
+            "give the result of fz.evaluate for a continuous model, or with events=True."
+        )
+    labels = sorted({event[2] for _, *sides in timelines for side in sides for event in side})
+    colours = {
+        label: matplotlib.colormaps["tab20"](index % 20) for index, label in enumerate(labels)
+    }
+    figure = Figure(figsize=(10, 0.3 + 1.25 * len(timelines)), layout="constrained")
+    for axis, (name, *sides) in zip(
+        figure.subplots(len(timelines), squeeze=False)[:, 0], timelines, strict=True
+    ):
+        for level, events in zip((1, 0), sides, strict=True):
+            spans, fills = (
+                [(start, end - start) for start, end, _ in events],
+                [colours[event[2]] for event in events],
+            )
+            axis.broken_barh(spans, (level - 0.42, 0.84), facecolors=fills, edgecolor="white")
+            for start, end, label in events if len(events) <= MOST_LABELS else ():
+                shown = label[: max(3, 130 // max(map(len, sides)))]
+                axis.text(
+                    (start + end) / 2,
+                    level,
+                    shown,
+                    ha="center",
+                    va="center",
+                    size=7,
+                    parse_math=False,
+                    clip_on=True,
+                )
+        axis.set(yticks=(1, 0), yticklabels=("true", "found"), ylim=(-0.5, 1.5), xlim=(0, None))
+        axis.set_title(name, loc="left", size=9, parse_math=False)
+    figure.supxlabel("seconds", size=9)
+    if path is not None:
+        with new_file(path) as draft:
+            figure.savefig(draft, dpi=110)
+    return figure
+
+
+def inline(figure: Figure) -> Markup:
+    """SVG whose text is drawn by the browser, which has the fonts for any script."""
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
+        figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+    return Markup(text.getvalue()[text.getvalue().index("<svg") :])

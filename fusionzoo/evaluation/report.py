@@ -1,0 +1,239 @@
+"""The HTML reports of `compare` and `evaluate`: one file, with no script and nothing to fetch."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from fusionzoo.evaluation import plots
+from fusionzoo.evaluation.cost import measure
+from fusionzoo.evaluation.scores import TITLES, Result
+from fusionzoo.files import PathLike, new_file
+from fusionzoo.markup import Markup, element, paragraph, table
+
+MOST_CLASSES = 60
+STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
+  max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.2rem; font-size: 1.15rem }
+section { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #dde2ea;
+  white-space: nowrap }
+th:first-child, td:first-child, .words td, .words th { text-align: left }
+svg { max-width: 100%; height: auto }
+code { overflow-wrap: anywhere }
+.range { display: block; position: relative; width: 9rem; height: .7rem; background: #eef1f6 }
+.range i { position: absolute; height: 100%; background: #9db9e8 }
+.range b { position: absolute; height: 100%; width: 2px; background: #1c2430 }
+.matrix { font-size: 11px }
+.matrix td, .matrix th { padding: 0; border: 1px solid #eef1f6; text-align: center }
+.matrix td:first-child { padding: 0 .5rem; text-align: right }
+.matrix th span { writing-mode: vertical-rl; rotate: 180deg; font-weight: 400; padding: .3rem 0 }
+.matrix th { vertical-align: bottom }
+.matrix td span { display: block; min-width: 1.9em; line-height: 1.9em }
+"""
+Results = Mapping[str, Result]
+
+
+def _page(title: str, *content: Markup) -> str:
+    head = Markup(
+        '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        '<link rel="icon" href="data:,">'
+    )
+    head = element("head", head, element("title", title), element("style", Markup(STYLE)))
+    return "<!doctype html>\n" + element(
+        "html", head, element("body", element("h1", title), *content), lang="en"
+    )
+
+
+def _section(title: str, note: str, *content: Markup) -> Markup:
+    return element("section", element("h2", title), paragraph(note), *content)
+
+
+def comparison_page(results: Results, key: str, curves: Mapping[str, Any], folds: int) -> str:
+    name, best = next(iter(results.items()))
+    return _page(
+        "Does fusion help?",
+        paragraph(_verdict(results, key)),
+        paragraph(
+            "To train the best on all of your data: ",
+            element("code", f"fusionzoo train CSV --out DIR {best['command']}"),
+        ),
+        _section(
+            "Ranking",
+            f"{TITLES[key]} on {best['samples']} held-out rows, "
+            f"in {folds} fold{'s' * (folds > 1)}"
+            " that keep subjects apart, or recordings if there is one subject. The intervals "
+            "treat rows as independent. Latency is for one prepared sample, on the machine that "
+            "wrote this.",
+            _ranking(results, key),
+        ),
+        *_details(results, f" of {name}"),
+        _section(
+            "Learning curves",
+            "Dashed in training, and solid on the held-out rows.",
+            plots.inline(plots.learning_curves(curves)),
+        ),
+    )
+
+
+def write_evaluation(path: PathLike, result: Result, model: Any) -> None:
+    cost = measure(model)
+    size = f"{cost['parameters']:,} parameters, and " if cost["parameters"] else ""
+    content = [
+        _section(
+            "Scores",
+            f"On {result.scope()}.",
+            table(["Score", "Value", "95% interval"], result.lines()),
+        )
+    ]
+    if result.timelines:
+        shown = min(len(result.timelines), plots.MOST_RECORDINGS)
+        content.append(
+            _section(
+                "Timeline",
+                f"{shown} of {len(result.timelines)} recordings.",
+                plots.inline(plots.plot_timeline(result)),
+            )
+        )
+        if subjects := result["edit_distance_per_subject"]:
+            rows = ((name, f"{value:.3f}") for name, value in subjects.items())
+            content.append(
+                _section(
+                    "Each subject",
+                    "Edits for each true event.",
+                    table(["Subject", "Edit distance"], rows),
+                )
+            )
+    else:
+        content.append(
+            paragraph(f"The model takes {size}{cost['latency_ms']:.1f} ms for one prepared sample.")
+        )
+        content += _details(
+            {"This model": Result(result, weights=getattr(model, "combination_weights", {}))}, ""
+        )
+    with new_file(path) as draft:
+        draft.write_text(_page("Evaluation", *content), encoding="utf-8")
+
+
+def _verdict(results: Results, key: str) -> str:
+    fused, alone = (
+        next(((n, r) for n, r in results.items() if (len(r["streams"]) > 1) == many), None)
+        for many in (True, False)
+    )
+    if fused is None or alone is None:
+        return "There is only one stream, so nothing is fused. These are the ways to model it."
+    gain = fused[1][key] - alone[1][key]
+    if gain <= 0:
+        answer = "Not here."
+    elif fused[1]["intervals"][key][0] > alone[1]["intervals"][key][1]:
+        answer = "Yes."
+    else:
+        answer = "Perhaps: the intervals overlap."
+    return (
+        f"{answer} The best fusion, {fused[0]}, scores {fused[1][key]:.1%}. "
+        f"The best single stream, {alone[0]}, scores {alone[1][key]:.1%}."
+    )
+
+
+def _ranking(results: Results, key: str) -> Markup:
+    least = min(result["intervals"][key][0] for result in results.values())
+    rows = []
+    for name, result in results.items():
+        low, high = result["intervals"][key]
+        left, middle, right = (
+            (value - least) / max(1 - least, 1e-9) for value in (low, result[key], high)
+        )
+        bar = (
+            element("i", style=f"left:{left:.1%};width:{right - left:.1%}"),
+            element("b", style=f"left:{middle:.1%}"),
+        )
+        rows.append(
+            (
+                name,
+                f"{result[key]:.1%}",
+                f"{low:.1%} to {high:.1%}",
+                element("span", *bar, class_="range"),
+                f"{result['macro_f1']:.1%}",
+                f"{result['parameters']:,}",
+                f"{result['latency_ms']:.1f} ms",
+            )
+        )
+    return table(
+        ["Method", TITLES[key], "95% interval", "", "macro F1", "Parameters", "Latency"], rows
+    )
+
+
+def _details(results: Results, of_best: str) -> list[Markup]:
+    best, sections = next(iter(results.values())), []
+    losses = {name: result for name, result in results.items() if result.get("without")}
+    if losses:
+        streams = list(
+            dict.fromkeys(stream for result in losses.values() for stream in result["without"])
+        )
+        rows = [
+            [name, f"{result['accuracy']:.1%}", *(_loss(result, stream) for stream in streams)]
+            for name, result in losses.items()
+        ]
+        header = ["Method", "All streams", *(f"Without {stream}" for stream in streams)]
+        sections.append(
+            _section(
+                "The cost of losing a sensor",
+                "Accuracy with one stream missing, and its change in points.",
+                table(header, rows),
+            )
+        )
+    weights = [
+        [name, ", ".join(f"{part} {share:.2f}" for part, share in result["weights"].items())]
+        for name, result in results.items()
+        if len(result["weights"]) > 1
+    ]
+    if weights:
+        sections.append(
+            _section(
+                "Combination weights",
+                "Each component's share of the answer.",
+                table(["Method", "Weights"], weights, class_="words"),
+            )
+        )
+    if best["per_subject"]:
+        rows = [
+            [name, *(f"{share:.1%}" for share in result["per_subject"].values())]
+            for name, result in results.items()
+        ]
+        sections.append(
+            _section("Each subject", "Accuracy.", table(["Method", *best["per_subject"]], rows))
+        )
+    return [*sections, _confusion(best["confusion"], f"Confusion matrix{of_best}")]
+
+
+def _loss(result: Result, stream: str) -> str:
+    left = result["without"].get(stream)
+    return "" if left is None else f"{left:.1%} ({100 * (left - result['accuracy']):+.1f})"
+
+
+def _confusion(confusion: Mapping[str, Mapping[str, int]], title: str) -> Markup:
+    errors = Counter[str]()
+    for true, given in confusion.items():
+        errors[true] += sum(count for name, count in given.items() if name != true)
+        errors.update({name: count for name, count in given.items() if name != true})
+    kept = {name for name, _ in errors.most_common(MOST_CLASSES)}
+    names = [name for name in dict.fromkeys([*confusion, *errors]) if name in kept]
+    rows = []
+    for true in (name for name in names if name in confusion):
+        total, cells = max(1, sum(confusion[true].values())), []
+        for name in names:
+            count, colour = (
+                confusion[true].get(name, 0),
+                "70,130,220" if name == true else "225,70,50",
+            )
+            shade = f"background:rgba({colour},{0.2 + 0.5 * count / total:.2f})"
+            cells.append(element("span", count, style=shade) if count else "")
+        rows.append([true, *cells])
+    some = (
+        f" Only the {MOST_CLASSES} classes with the most errors are shown."
+        if len(errors) > MOST_CLASSES
+        else ""
+    )
+    matrix = table(["", *(element("span", name) for name in names)], rows, class_="matrix")
+    return _section(title, f"True classes down, and answers across.{some}", matrix)

@@ -1,0 +1,99 @@
+"""The result of an evaluation, and the scores of clips."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fusionzoo import markup, metrics
+from fusionzoo.spec import Spec
+
+TITLES = {
+    "edit_distance": "edit distance",
+    "segment_f1": "segment F1",
+    "accuracy": "accuracy",
+    "top_k_accuracy": "top-{top_k} accuracy",
+    "macro_f1": "macro F1",
+    "mean_average_precision": "mAP",
+}
+
+
+class Result(dict[str, Any]):
+    """A dict of scores, which a notebook shows as a table."""
+
+    # For each recording: its name, and its true and found events as (start, end, label).
+    timelines: Sequence[tuple[str, list[Any], list[Any]]] = ()
+
+    def lines(self) -> list[tuple[str, str, str]]:
+        """Each score's title, value and interval, as text."""
+        lines = []
+        for name, (low, high) in self["intervals"].items():
+            form = ".3f" if name == "edit_distance" else ".1%"
+            lines.append(
+                (
+                    TITLES[name].format(**self),
+                    f"{self[name]:{form}}",
+                    f"{low:{form}} to {high:{form}}",
+                )
+            )
+        return lines
+
+    def scope(self) -> str:
+        rows = "rows (none is marked test)" if self.get("split") == "all" else "test rows"
+        return f"{self['samples']} {rows}" + (
+            f" of {self['recordings']} recordings" if "recordings" in self else ""
+        )
+
+    def _repr_html_(self) -> str:
+        return markup.table(["Score", "Value", "95% interval"], self.lines()) + markup.paragraph(
+            f"On {self.scope()}."
+        )
+
+
+def _right(scores: np.ndarray, truth: np.ndarray, spec: Spec) -> np.ndarray:
+    return np.asarray((metrics.decisions(scores, spec.task) == (truth > 0)).all(axis=1))
+
+
+def share_right(scores: np.ndarray, truth: np.ndarray, spec: Spec) -> float:
+    return float(_right(scores, truth, spec).mean())
+
+
+def clip_scores(
+    scores: np.ndarray, truth: np.ndarray, subjects: Sequence[str], spec: Spec, top_k: int = 5
+) -> Result:
+    truth, chosen, right = (
+        truth > 0,
+        metrics.decisions(scores, spec.task),
+        _right(scores, truth, spec),
+    )
+    weights, count = metrics.resamples(len(truth)), len(truth)
+    among = metrics.in_top_k(scores, truth, top_k)[truth.any(axis=1)]
+    found = {
+        "accuracy": (float(right.mean()), list(metrics.wilson_interval(int(right.sum()), count))),
+        "top_k_accuracy": (
+            float(among.mean()),
+            list(metrics.wilson_interval(int(among.sum()), len(among))),
+        ),
+        "macro_f1": metrics.with_interval(metrics.macro_f1(chosen, truth, weights)),
+        "mean_average_precision": metrics.with_interval(
+            metrics.mean_average_precision(scores, truth, weights)
+        ),
+    }
+    hits, counts = (chosen & truth).sum(axis=0), truth.sum(axis=0)
+    by_subject = pd.Series(right).groupby(np.array(subjects), sort=False).mean()
+    names = np.array(spec.classes, object)
+    return Result(
+        {name: value for name, (value, _) in found.items()},
+        top_k=top_k,
+        interval=found["accuracy"][1],
+        intervals={name: interval for name, (_, interval) in found.items()},
+        samples=count,
+        per_class={spec.classes[at]: float(hits[at] / counts[at]) for at in np.flatnonzero(counts)},
+        per_subject={name: float(share) for name, share in by_subject.items() if name},
+        confusion={
+            spec.classes[at]: dict(Counter(names[np.nonzero(chosen[truth[:, at]])[1]].tolist()))
+            for at in np.flatnonzero(counts)
+        },
+    )

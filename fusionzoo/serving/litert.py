@@ -1,0 +1,37 @@
+"""The LiteRT file, of built-in operations alone."""
+
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+import tensorflow as tf
+
+from fusionzoo.errors import OutputError
+from fusionzoo.extras import require
+from fusionzoo.inference.description import METADATA_KEY, Description
+from fusionzoo.models import FusionModel
+from fusionzoo.serving.portable import portable_function
+
+
+def write(model: FusionModel, path: Path, quantize: bool) -> None:
+    schema = require("ai_edge_litert.schema_py_generated", "litert")
+    function, root = portable_function(model)[0].get_concrete_function(), tf.Module()
+    root.weights = list(function.variables)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], root)
+    if quantize:  # not to float16, which would round the small constants to 0
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    try:
+        content = schema.ModelT.InitFromPackedBuf(converter.convert())
+    except Exception as error:  # the converter's own type is private
+        raise OutputError(
+            f"LiteRT cannot hold this model ({str(error)[:300]}). Export a SavedModel."
+        ) from error
+
+    entry, buffer = schema.MetadataT(), schema.BufferT()
+    entry.name, entry.buffer = METADATA_KEY, len(content.buffers)
+    buffer.data = np.frombuffer(Description.of(model).to_json().encode(), np.uint8)
+    content.buffers.append(buffer)
+    content.metadata = [*(content.metadata or ()), entry]
+    builder = flatbuffers.Builder()
+    builder.Finish(content.Pack(builder), file_identifier=b"TFL3")
+    path.write_bytes(builder.Output())
