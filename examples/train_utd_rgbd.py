@@ -24,6 +24,6 @@ fz.fit(depth, table, epochs=25)
 
 spec = fz.Spec(streams, ACTIONS, steps=16)
 for build in (fz.build_c3d_stitch, fz.build_c3d_midfusion):
-    model = build(spec, init=[depth])
+    model = build(spec, init=[depth], stream_dropout=0)
     fz.fit(model, table[table.label.isin(ACTIONS)], epochs=80)
     fz.save(model, Path(sys.argv[2], f"{model.name}.utd_rgbd"))

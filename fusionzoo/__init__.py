@@ -13,7 +13,7 @@ from typing import Any
 
 from fusionzoo import keras_hook
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "errors": "DataError FusionZooError OutputError PresetError SpecError",

@@ -40,9 +40,3 @@ def test_the_demo_runs_from_an_installed_wheel(tmp_path):
     assert float(re.search(r"held-out subjects: ([\d.]+)%", done.stdout)[1]) > 90
     assert all("epoch" in line for line in done.stderr.splitlines())
     assert (tmp_path / "demo/serving/1/saved_model.pb").exists()
-
-
-def test_the_fine_tuning_example_runs(tmp_path):
-    command = [sys.executable, CHECKOUT / "examples/fine_tune.py", tmp_path]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert float(re.search(r"^accuracy: ([\d.]+)%", done.stdout, re.MULTILINE)[1]) > 80

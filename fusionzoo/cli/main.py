@@ -122,6 +122,11 @@ def check(csv: str, spec: Any, **options: Any) -> None:
     type=click.Choice(["balanced"]),
     help="Let rare classes count as much as common ones.",
 )
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1, max_open=True),
+    help="Store this as the least score of an event. Low suits data with no distractors.",
+)
 @click.option("--batch-size", type=click.IntRange(1), help="Samples a step, over all workers.")
 @click.option("--precision", help="mixed_bfloat16 or mixed_float16.")
 @click.option("--resume", is_flag=True, help="Go on from the last epoch of this same command.")

@@ -35,6 +35,7 @@ def train_and_save(
     epochs: int | None,
     unfreeze: int | None,
     class_weight: str | None,
+    threshold: float | None,
     resume: bool,
     overwrite: bool,
     **reading: Any,
@@ -86,6 +87,8 @@ def train_and_save(
             resume=resume,
         )
         finished.append((checkpoints, history.checkpoint_run))
+    if threshold is not None:
+        model.notes.setdefault("events", {})["threshold"] = threshold
     workers = Workers(model)
     if not workers.index:
         # Names alone: a card may be shared, and a full path tells of its owner's machine.

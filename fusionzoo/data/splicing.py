@@ -25,6 +25,8 @@ from fusionzoo.streams import Series
 SEPARATOR = 0.12
 PIECES_A_SAMPLE, SHORTEST_SAMPLE_SECONDS, LONGEST_SAMPLE = 5, 3.0, 384
 SECONDS_BETWEEN_JUMPS = 3.0
+# The share of jumps that stay in one class. Without them, a repeat would pass for one long event.
+REPEATS = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +132,9 @@ class Splicer:
             np.where(busy, 1.0, min(1.0, max(busy.sum(), 1) / max((~busy).sum(), 1)))
         )
         self.runs = self._in_order()
+        self._alike: dict[int, list[int]] = {}
+        for place in np.flatnonzero(busy).tolist():
+            self._alike.setdefault(self.pieces[place].targets.min(), []).append(place)
 
     def _in_order(self) -> list[list[Piece]]:
         runs, steps = [list[Piece]()], 0
@@ -144,7 +149,10 @@ class Splicer:
     def random_run(self, random: np.random.Generator) -> list[Piece]:
         run, steps, place = list[Piece](), 0, None
         while steps < self.length:
-            if place is None:
+            alike = self._alike.get(run[-1].targets.min()) if run else None
+            if place is None and alike and random.random() < REPEATS:
+                place = alike[random.integers(len(alike))]
+            elif place is None:
                 place = int(np.searchsorted(self._odds, random.random() * self._odds[-1]))
             run.append(self.pieces[place])
             steps += len(run[-1].targets)

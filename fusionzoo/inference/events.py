@@ -3,18 +3,19 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 SMALLEST = 1e-7
 # Windows that share more than this of the shorter one cannot both be events.
 MOST_OVERLAP = 0.2
-MOST_CANDIDATES = 256
+MOST_CANDIDATES, SCORED_STEPS = 256, 1024
 
 
 @dataclass(frozen=True)
 class Found:
-    """A span in seconds, its class's number, and every class's mean probability over it."""
+    """A span in seconds, its class's number, and every class's probability there."""
 
     start: float
     end: float
@@ -29,21 +30,24 @@ class Found:
 class Runs:
     """Runs of one class along the likeliest path, on which each change of class costs `penalty`.
 
-    This is Viterbi's algorithm, with each step settled `lag` steps later.
+    This is Viterbi's algorithm, with each step settled `lag` steps later. The path is drawn as if
+    each class were `favour` times as likely.
     """
 
-    def __init__(self, penalty: float, lag: int) -> None:
-        self.penalty, self.lag = penalty, lag
+    def __init__(self, penalty: float, lag: int, favour: Any = 1.0) -> None:
+        self.penalty, self.lag, self.favour = penalty, lag, favour
         self._count, self._totals, self._since = 0, np.zeros(1), np.zeros(1, int)
         # For each unsettled step: the best class there, where its run began, and the step itself.
         self._open: deque[tuple[int, int, Found]] = deque()
         self._run: Found | None = None
-        self._length = 0
+        self._steps: deque[np.ndarray] = deque(maxlen=SCORED_STEPS)
 
     def add(self, start: float, end: float, scores: np.ndarray) -> Iterator[Found]:
         changed = self._totals < -self.penalty
         self._since = np.where(changed, self._count, self._since + np.zeros(len(scores), int))
-        self._totals = np.maximum(self._totals, -self.penalty) + np.log(scores + SMALLEST)
+        self._totals = np.maximum(self._totals, -self.penalty) + np.log(
+            scores * self.favour + SMALLEST
+        )
         best = int(self._totals.argmax())
         self._totals -= self._totals[best]
         self._open.append((best, int(self._since[best]), Found(start, end, best, scores)))
@@ -59,14 +63,17 @@ class Runs:
         step = self._open.popleft()[2]
         if self._run and self._run.label != label:
             yield from self._close()
-        before = self._run or Found(step.start, step.start, label, np.zeros(1))
-        self._run = Found(before.start, step.end, label, before.probabilities + step.probabilities)
-        self._length += 1
+        self._run = Found((self._run or step).start, step.end, label, step.probabilities)
+        self._steps.append(step.probabilities)
 
     def _close(self) -> Iterator[Found]:
-        run, length, self._run, self._length = self._run, self._length, None, 0
-        if run:
-            yield Found(run.start, run.end, run.label, run.probabilities / length)
+        if run := self._run:
+            # The better half of its steps, since the edges of any event are in doubt.
+            steps = np.array(self._steps)
+            core = steps[np.argsort(steps[:, run.label])[len(steps) // 2 :]]
+            self._run = None
+            self._steps.clear()
+            yield Found(run.start, run.end, run.label, core.mean(0))
 
     def finish(self) -> Iterator[Found]:
         while self._open:

@@ -25,7 +25,9 @@ Read = Callable[[list[tuple[float, float]]], Batch]
 DEFAULT_THRESHOLD = 0.5
 MOST_STEPS, MOST_WINDOWS = 1024, 96
 # As shares of a usual event: the cost of a change of class in steps, and the wait for more steps.
-PENALTY, LAG = 0.1, 0.5
+PENALTY, LAG = 0.06, 0.5
+# So that even a shallow dip between two events of one class parts them.
+BACKGROUND_FAVOUR = 3.0
 # An event is at least this share of a short one in training.
 SHORTEST = 0.4
 HOPS_A_WINDOW, WINDOW_SCALES = 6, (0.75, 1.0, 1.3)
@@ -52,9 +54,8 @@ class Tracker:
     def __init__(self, model: Any, threshold: float | None, check_units: bool) -> None:
         self.model, self.spec = model, model.spec
         self.events = model.notes.get("events", {})
-        self.threshold = (
-            DEFAULT_THRESHOLD if threshold is None else below("threshold", threshold, 1)
-        )
+        usual = self.events.get("threshold", DEFAULT_THRESHOLD)
+        self.threshold = below("threshold", usual if threshold is None else threshold, 1)
         self.origin = self.needed = 0.0
         self._known = ranges_of(model, check_units)
         self._unchecked: dict[str, list[np.ndarray]] = {
@@ -98,7 +99,10 @@ class StepTracker(Tracker):
         super().__init__(model, threshold, check_units)
         self.rate, self.per_step = self.spec.rate, self.spec.task == "continuous"
         usual = self.events.get("usual", 1.0) * self.rate
-        self._runs = Runs(PENALTY * min(usual, 50), math.ceil(min(LAG * usual, self.rate)))
+        favour = np.append(np.ones(len(self.spec.classes) - 1), BACKGROUND_FAVOUR)
+        self._runs = Runs(
+            PENALTY * np.clip(usual, 10, 50), math.ceil(min(LAG * usual, self.rate)), favour
+        )
         self._state = np.zeros((1, model.state_size), np.float32)
         self._chunk = max(1, min(MOST_STEPS, BATCH_VALUES // 4 // _values_a_step(self.spec)))
         self._read = self._fed = 0

@@ -14,6 +14,7 @@ from fusionzoo.layers import Combination, EachFrame, Standardize
 from fusionzoo.layers.base import Tensor, register
 from fusionzoo.layers.memory import remembering
 from fusionzoo.models.blueprint import Blueprint
+from fusionzoo.models.distributed import AcrossMachines
 from fusionzoo.models.gethr_options import look_ahead_steps
 from fusionzoo.models.registry import builder_named
 from fusionzoo.recipes.training import Training
@@ -62,7 +63,7 @@ def classifier(spec: Spec, name: str) -> keras.layers.Dense:
 
 
 @register
-class FusionModel(keras.Model):
+class FusionModel(AcrossMachines):
     """What builders and `fz.load` return. It takes a dict of streams and gives class scores."""
 
     def __init__(

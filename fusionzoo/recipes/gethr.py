@@ -3,9 +3,7 @@
 import math
 from typing import Any
 
-import keras
-
-from fusionzoo.recipes.optimizers import TwoRateAdamW
+from fusionzoo.recipes.optimizers import FusedAdamW, TwoRateAdamW
 from fusionzoo.recipes.paper import CONFIGURATIONS
 from fusionzoo.recipes.training import Training, warm_cosine
 from fusionzoo.spec import Spec
@@ -21,7 +19,7 @@ def _paper_schedule(progress: float, epoch: int) -> float:
 
 TRAINING = {
     "default": Training(
-        optimizer=lambda rate: keras.optimizers.AdamW(rate, weight_decay=0.05),
+        optimizer=lambda rate: FusedAdamW(rate, weight_decay=0.05),
         rate=3e-3,
         fine_tuning_rate=1e-3,
         schedule=warm_cosine,

@@ -1,6 +1,6 @@
-"""Optimisers in which some weights learn at a fixed multiple of the rate.
+"""Optimisers whose update is one operation, and in which some weights may learn faster.
 
-One rate drives them all, so a schedule or `ReduceLROnPlateau` keeps the ratio.
+One rate drives all weights, so a schedule or `ReduceLROnPlateau` keeps the ratio.
 """
 
 import re
@@ -48,10 +48,41 @@ class _FusedMomentum(keras.optimizers.SGD):
 
 
 @register
+class FusedAdamW(keras.optimizers.AdamW):
+    """Keras's AdamW takes a dozen passes over each weight, and this takes one."""
+
+    def _use_weight_decay(self, variable: Any) -> bool:
+        return bool(self.weight_decay and super()._use_weight_decay(variable))
+
+    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
+        if keras.backend.backend() != "tensorflow" or self.amsgrad:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        import tensorflow as tf
+
+        index, step = (
+            self._get_variable_index(variable),
+            tf.cast(self.iterations + 1, variable.dtype),
+        )
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].value.handle,
+            v=self._velocities[index].value.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=tf.cast(learning_rate, variable.dtype),
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=tf.convert_to_tensor(gradient),
+        )
+
+
+@register
 class TwoRateSGD(_TwoRates, _FusedMomentum):
     pass
 
 
 @register
-class TwoRateAdamW(_TwoRates, keras.optimizers.AdamW):
+class TwoRateAdamW(_TwoRates, FusedAdamW):
     pass

@@ -1,4 +1,4 @@
-"""The SavedModel: `serving_default`, and for a rate model `step`."""
+"""The SavedModel: `serving_default`, for a model of depth `rest`, and for a rate model `step`."""
 
 import json
 import tempfile
@@ -34,7 +34,11 @@ def write(model: FusionModel, folder: Path) -> None:
     )
 
     def serve(*streams: Any) -> dict[str, Any]:
-        return _answer(root.__call__(dict(zip(inputs, streams, strict=True))), spec)
+        given = {
+            name: tf.cast(values, inputs[name].dtype)
+            for name, values in zip(inputs, streams, strict=True)
+        }
+        return _answer(root.__call__(given), spec)
 
     def step(state: Any, *streams: Any) -> dict[str, Any]:
         probabilities, state = model.advance(dict(zip(inputs, streams, strict=True)), state)
@@ -45,6 +49,13 @@ def write(model: FusionModel, folder: Path) -> None:
             *inputs.values()
         )
     }
+    if any(each.dtype == tf.uint16 for each in inputs.values()):
+        # TensorFlow Serving's REST interface has no uint16.
+        wider = [
+            tf.TensorSpec(each.shape, tf.int32, each.name) if each.dtype == tf.uint16 else each
+            for each in inputs.values()
+        ]
+        signatures["rest"] = tf.function(serve, autograph=False).get_concrete_function(*wider)
     if spec.rate:
         state = tf.TensorSpec((None, model.state_size), name=state_name(spec))
         signatures["step"] = tf.function(step, autograph=False).get_concrete_function(

@@ -1,4 +1,4 @@
-"""Fits a model's combination weights on validation data."""
+"""Fits a model's combination weights on validation data, and its threshold for events."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -18,6 +18,7 @@ from fusionzoo.training.workers import Workers
 # them towards uniform, the more so the fewer validation samples there are.
 PRIOR_SPREAD = 0.35
 MOST_STEPS = 500
+THRESHOLD_SHARE, THRESHOLD_BATCHES = 0.74, 16
 
 
 def component_table(model: FusionModel, batches: Iterable[Batch]) -> np.ndarray:
@@ -76,9 +77,20 @@ def fit_combination(
     every = max(1, len(scores) // MOST_STEPS) if layer.per_step else 1
     shares, sharpness = best_mix(layer, scores[::every], truth[::every])
     layer.shares.assign(shares)
-    layer.sharpness.assign(sharpness)
+    # Sharper steps would make a distractor look as sure as a true event.
+    layer.sharpness.assign(1.0 if layer.per_step else sharpness)
 
     present = ~np.isnan(scores[..., 0])
     right = (decisions(np.nan_to_num(scores), model.spec.task) == (truth[:, None] > 0)).all(-1)
     accuracies = (right & present).sum(0) / np.maximum(present.sum(0), 1)
     return dict(zip(model.blueprint.components, accuracies.tolist(), strict=True))
+
+
+def fit_threshold(model: FusionModel, data: MultimodalSequence, workers: Workers) -> float:
+    """The least score of an event: a share of what the training events score at their core."""
+    own = []
+    for index in np.random.default_rng(0).permutation(len(data))[:THRESHOLD_BATCHES]:
+        inputs, truth, *_ = data[index]
+        own.append((model.scores(inputs) * truth).sum(-1)[truth[..., -1] == 0])
+    scores = np.concatenate(workers.gather(np.concatenate(own)))
+    return round(THRESHOLD_SHARE * float(np.quantile(scores, 0.75)), 3) if len(scores) else 0.0

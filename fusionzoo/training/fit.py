@@ -17,7 +17,7 @@ from fusionzoo.models import FusionModel
 from fusionzoo.streams import whole
 from fusionzoo.training import paper
 from fusionzoo.training.checkpoints import Checkpoints
-from fusionzoo.training.combination import fit_combination
+from fusionzoo.training.combination import fit_combination, fit_threshold
 from fusionzoo.training.frozen import Frozen
 from fusionzoo.training.inputs import ClassWeight, Data, check_coverage, class_weights, read_for
 from fusionzoo.training.stages import Stages
@@ -173,6 +173,11 @@ def _train(
             history = run("Training jointly", rows, short, val=val, callbacks=callbacks)
     if weigh and val is not None:
         weigh_on(val)
+    if data.continuous:
+        seen = frozen.reading(stages.part(data, rows, training=False))
+        model.notes.setdefault("events", {})["threshold"] = fit_threshold(
+            frozen.head, seen, workers
+        )
     return history
 
 

@@ -82,6 +82,9 @@ class Stages:
             head.optimizer.build(head.trainable_variables)
         owned = (*self.model.variables, *head.variables, *head.optimizer.variables)
         variables = list({id(v): v for v in owned if id(v) not in self.unchanging}.values())
+        batches = self.batches_of(data)
+        # Before a checkpoint is read, since that holds the rate as the schedule had left it.
+        rates = Schedule(head.optimizer, schedule, batches, epochs)
         if self.saved and self.number == self.saved.stage:
             self.saved.restore(variables)
             self.model.notes.update(self.saved.notes)
@@ -94,8 +97,6 @@ class Stages:
             if self.checkpoints and not self.workers.index:
                 self.checkpoints.write(self.number, epoch + 1, self.model.notes, variables)
 
-        batches = self.batches_of(data)
-        rates = Schedule(head.optimizer, schedule, batches, epochs)
         hooks = [
             rates,
             Progress(name, epochs, self.verbose),

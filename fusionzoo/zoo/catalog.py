@@ -25,12 +25,14 @@ def list_presets() -> list[dict[str, Any]]:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
         card = (folder / CARD_FILE).read_text(encoding="utf-8")
         opening = card[card.index("\n# ") :].split("\n\n")[1]
+        score = card[card.index("\n## Scores") :].split("\n\n")[1].split(" (95%")[0]
         presets.append(
             {
                 "name": name,
                 "description": " ".join(opening.split()),
                 "streams": [stream["name"] for stream in config["spec"]["streams"]],
                 "classes": len(config["spec"]["classes"]),
+                "score": " ".join(score.replace("**", "").split()),
                 "parameters": config["parameters"],
                 "card": str(folder / CARD_FILE),
             }

@@ -82,6 +82,10 @@ def adapt(
 
     notes = model.notes
     notes.update({key: value for key, value in source.notes.items() if key in ("source", "events")})
+    if not keeps_heads and "events" in notes:
+        notes["events"] = {
+            key: value for key, value in notes["events"].items() if key != "threshold"
+        }
     for key in ("ranges", "public_backbones"):
         fitting = {new: old for new, old in origins.items() if f"{new}-standardize" not in rebuilt}
         kept = {

@@ -96,3 +96,13 @@ def test_quantising_shrinks_a_litert_file_and_no_other_file_is_replaced(tmp_path
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(fz.OutputError, match="not an earlier export"):
         fz.export(model, tmp_path / "notes.txt", "onnx", overwrite=True)
+
+
+def test_depth_can_be_sent_as_json_integers(tmp_path):
+    import tensorflow as tf
+
+    model = fz.load(PRESET, streams=["depth"])
+    depth = fz.prepare(model, separable(model.spec, 2))["depth"]
+    served = tf.saved_model.load(fz.export(model, tmp_path / "1"))
+    answer = served.signatures["rest"](depth=tf.constant(depth.tolist()))
+    assert np.allclose(answer["probabilities"], model({"depth": depth}), atol=1e-5)

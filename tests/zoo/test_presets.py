@@ -30,7 +30,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-paper", "format1-stitch"])
+@pytest.mark.parametrize("name", [path.stem for path in sorted(FIXTURES.glob("*.keras"))])
 def test_stored_models_of_every_released_format_load_whole(name):
     config = json.loads((FIXTURES / f"{name}-preset/preset.json").read_text())
     file = FIXTURES / f"{name}.keras"
