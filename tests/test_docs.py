@@ -19,6 +19,7 @@ from click.testing import CliRunner
 import fusionzoo as fz
 from docs.preset_table import README, with_table
 from fusionzoo.cli.main import main
+from fusionzoo.recipes import gethr as recipes
 from fusionzoo.recipes.training import Training
 from tests.helpers import separable
 
@@ -49,6 +50,9 @@ def folder(gestures, spans, tmp_path, monkeypatch):
         clips[name] = [f"{name}{index}.npy" for index in range(4)]
     pd.DataFrame(clips).to_csv("rgbd.csv", index=False)
     monkeypatch.setattr(Training, "epochs_for", lambda *_: 1)
+    # The samples' calls are under test, and not what they learn, so models are cut down.
+    sizes = recipes.sizes
+    monkeypatch.setattr(recipes, "sizes", lambda *given: {**sizes(*given), "stem_filters": 0})
     keras.utils.set_random_seed(0)
 
 
@@ -70,7 +74,9 @@ def test_samples_run(page, folder):
 
 def test_links_lead_to_files():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        for target in re.findall(
+            r"\]\((?!https?:|#)([^)#]+)", SAMPLE.sub("", page.read_text(encoding="utf-8"))
+        ):
             assert (page.parent / target).exists(), (page.name, target)
 
 

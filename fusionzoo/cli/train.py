@@ -16,6 +16,7 @@ from fusionzoo.models import FusionModel, builder_named
 from fusionzoo.recipes.paper import CONFIGURATIONS
 from fusionzoo.training.checkpoints import discard
 from fusionzoo.training.workers import Workers, strategy_from_environment
+from fusionzoo.zoo.remote import without_secrets
 from fusionzoo.zoo.save import check_can_save
 
 
@@ -91,18 +92,34 @@ def train_and_save(
         model.notes.setdefault("events", {})["threshold"] = threshold
     workers = Workers(model)
     if not workers.index:
-        # Names alone: a card may be shared, and a full path tells of its owner's machine.
-        given = [
-            Path(word).name if Path(word[:200]).is_absolute() else word
-            for word in sys.argv[1:]
-            if word != "--resume"
-        ]
-        model.notes["command"] = shlex.join(["fusionzoo", *given])
+        model.notes["command"] = _command()
         fz.save(model, out, overwrite=overwrite)
         for checkpoints, run in finished:
             discard(checkpoints, run)
         click.echo(f"Saved the model to {out}.", err=True)
     workers.gather(None)  # a worker that left early would be taken for a failure
+
+
+def _command() -> str:
+    """For the card, which may be shared: with no full path, and no password in an address."""
+    words = []
+    for word in (word for word in sys.argv[1:] if word != "--resume"):
+        option, equals, value = word.partition("=")
+        if (
+            equals
+            and not value.startswith(("{", "["))
+            and (option.startswith("--") or option.isidentifier())
+        ):
+            words.append(f"{option}={_shareable(value)}")
+        else:
+            words.append(_shareable(word))
+    return shlex.join(["fusionzoo", *words])
+
+
+def _shareable(word: str) -> str:
+    if "://" in word:
+        return without_secrets(word)
+    return Path(word).name if Path(word[:200]).is_absolute() else word
 
 
 def _adapted(

@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fusionzoo.data.manifest import Row
 from fusionzoo.errors import DataError
 from fusionzoo.spec import Spec
 from fusionzoo.streams import Depth, Features, Signal, Stream
+
+if TYPE_CHECKING:  # so that building a model loads no reader
+    from fusionzoo.data.manifest import Row
 
 # How far outside the training samples a size may lie. Gravity gives a steady one.
 STEADY_FACTOR, FACTOR = 3.0, 6.0
@@ -102,7 +104,7 @@ def checked_streams(spec: Spec, ranges: Mapping[str, Range]) -> list[str]:
 
 
 def check_sizes(
-    stream: Stream, known: Range, sizes: np.ndarray, name: str, rows: Sequence[Row] = ()
+    stream: Stream, known: Range, sizes: np.ndarray, name: str, rows: Sequence["Row"] = ()
 ) -> None:
     """Refuse samples whose `sizes` are far from those of training."""
     for group, steady in enumerate(known["steady"]):
@@ -131,3 +133,21 @@ def check_sizes(
                 "on them. If they are right, pass check_units=False (--no-check-units)."
             )
             raise DataError(rows[first].problem(cause, name) if rows else f"{name}: {cause}")
+
+
+def notes_from(facts: list[dict[str, Any]]) -> dict[str, Any]:
+    """A model's `ranges` and `events`, from what `survey.observe` found."""
+    by_stream: dict[str, list[Range]] = {}
+    for fact in facts:
+        if "stream" in fact:
+            by_stream.setdefault(fact["stream"], []).append(
+                {k: v for k, v in fact.items() if k != "stream"}
+            )
+    survey: dict[str, Any] = {"ranges": {name: summarise(seen) for name, seen in by_stream.items()}}
+    if timed := [fact for fact in facts if "seconds" in fact]:
+        seconds = np.array([fact["seconds"] for fact in timed])
+        short, usual, long = np.round(np.quantile(seconds, (0.05, 0.5, 0.95)), 3).tolist()
+        # Rows that tile an activity are windows of it, and not events of their own.
+        tiled = long - short < 0.02 * usual and np.mean([fact["goes_on"] for fact in timed]) > 0.5
+        survey["events"] = {"short": short, "usual": usual, "long": long, "tiled": bool(tiled)}
+    return survey

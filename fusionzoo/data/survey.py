@@ -48,22 +48,3 @@ def observe(rows: Sequence[Row], loaded: Sequence[Row], loader: Loader) -> list[
 
 def _some(rows: Sequence[Row]) -> list[Row]:
     return [rows[at] for at in np.random.default_rng(0).permutation(len(rows))[:SURVEYED_ROWS]]
-
-
-def summarise(facts: list[dict[str, Any]]) -> dict[str, Any]:
-    by_stream: dict[str, list[ranges.Range]] = {}
-    for fact in facts:
-        if "stream" in fact:
-            by_stream.setdefault(fact["stream"], []).append(
-                {k: v for k, v in fact.items() if k != "stream"}
-            )
-    survey: dict[str, Any] = {
-        "ranges": {name: ranges.summarise(seen) for name, seen in by_stream.items()}
-    }
-    if timed := [fact for fact in facts if "seconds" in fact]:
-        seconds = np.array([fact["seconds"] for fact in timed])
-        short, usual, long = np.round(np.quantile(seconds, (0.05, 0.5, 0.95)), 3).tolist()
-        # Rows that tile an activity are windows of it, and not events of their own.
-        tiled = long - short < 0.02 * usual and np.mean([fact["goes_on"] for fact in timed]) > 0.5
-        survey["events"] = {"short": short, "usual": usual, "long": long, "tiled": bool(tiled)}
-    return survey

@@ -13,7 +13,7 @@ from fusionzoo.markup import Markup, element, paragraph, table
 MOST_CLASSES = 60
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
-  max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+  max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.2rem; font-size: 1.15rem }
 section { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -56,12 +56,12 @@ def comparison_page(results: Results, key: str, curves: Mapping[str, Any], folds
         "Does fusion help?",
         paragraph(_verdict(results, key)),
         paragraph(
-            "To train the best on all of your data: ",
+            "To train the best on all rows, add any --spec and --kind that you gave to: ",
             element("code", f"fusionzoo train CSV --out DIR {best['command']}"),
         ),
         _section(
             "Ranking",
-            f"{TITLES[key]} on {best['samples']} held-out rows, "
+            f"The {TITLES[key]} on {best['samples']} held-out rows, "
             f"in {folds} fold{'s' * (folds > 1)}"
             " that keep subjects apart, or recordings if there is one subject. The intervals "
             "treat rows as independent. Latency is for one prepared sample, on the machine that "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusionzoo import markup, metrics
+from fusionzoo.readers.source import natural_order
 from fusionzoo.spec import Spec
 
 TITLES = {
@@ -91,7 +92,11 @@ def clip_scores(
         intervals={name: interval for name, (_, interval) in found.items()},
         samples=count,
         per_class={spec.classes[at]: float(hits[at] / counts[at]) for at in np.flatnonzero(counts)},
-        per_subject={name: float(share) for name, share in by_subject.items() if name},
+        per_subject={
+            name: float(share)
+            for name, share in sorted(by_subject.items(), key=lambda pair: natural_order(pair[0]))
+            if name
+        },
         confusion={
             spec.classes[at]: dict(Counter(names[np.nonzero(chosen[truth[:, at]])[1]].tolist()))
             for at in np.flatnonzero(counts)

@@ -100,7 +100,7 @@ class Buffer:
 
     def forget_before(self, time: float) -> None:
         margin = (resample.LOBES + 1) * self.step + resample.longest_bridge(self._period)
-        spare = 1 + (self.stream.stack if isinstance(self.stream, Flow) else 0)
+        spare = 2 + (self.stream.stack if isinstance(self.stream, Flow) else 0)
         margin = margin if isinstance(self.stream, Series) else 0.0
         if (count := int(np.searchsorted(self.times, time - margin)) - spare) > 0:
             self.times, self._values = self.times[count:], self._values[count:]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fusionzoo.data.align import steps_in
 from fusionzoo.data.augment import Batch
@@ -15,8 +16,9 @@ from fusionzoo.inference.buffers import Buffer, SoundBuffer
 from fusionzoo.inference.detect import tracker_for
 from fusionzoo.inference.exported import open_model
 from fusionzoo.inference.tracking import StepTracker, Tracker, WindowTracker
+from fusionzoo.readers.columns import column_name
 from fusionzoo.spec import select_names, stream_name
-from fusionzoo.streams import Audio, Frames
+from fusionzoo.streams import Audio, Frames, Series
 
 # A longer leap is another clock, and following it would mean scoring all the time between.
 LONGEST_LEAP = 3600.0
@@ -147,6 +149,13 @@ class Live:
     def _as_samples(
         self, name: str, values: Any, times: Any, rate: float | None
     ) -> tuple[np.ndarray, np.ndarray]:
+        stream = self.spec.streams[name]
+        if isinstance(values, pd.DataFrame) and isinstance(stream, Series) and stream.columns:
+            values = values.set_axis([column_name(str(title)) for title in values.columns], axis=1)
+            wanted = [column_name(column) for column in stream.columns]
+            for column in set(wanted) - set(values.columns):
+                raise DataError(f"{name}: the table has no column {column!r}.")
+            values = values[wanted]
         try:
             values, times = np.asarray(values), np.asarray(times)
             if times.dtype.kind in "Mm":
@@ -163,7 +172,7 @@ class Live:
             or values.shape[:1] != times.shape
             or not np.isfinite(times).all()
         ):
-            kind = "frames" if isinstance(self.spec.streams[name], Frames) else "samples"
+            kind = "frames" if isinstance(stream, Frames) else "samples"
             raise DataError(
                 f"{name}: give numbers, with one finite time for each of the {kind}. There are "
                 f"values of shape {values.shape} and times of shape {times.shape}."

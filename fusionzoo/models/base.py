@@ -8,15 +8,15 @@ import keras
 import numpy as np
 from keras import ops
 
-from fusionzoo.data import ranges, survey
+from fusionzoo.data import ranges
 from fusionzoo.errors import SpecError
 from fusionzoo.layers import Combination, EachFrame, Standardize
 from fusionzoo.layers.base import Tensor, register
 from fusionzoo.layers.memory import remembering
 from fusionzoo.models.blueprint import Blueprint
-from fusionzoo.models.distributed import AcrossMachines
 from fusionzoo.models.gethr_options import look_ahead_steps
 from fusionzoo.models.registry import builder_named
+from fusionzoo.models.trainer import Trainer
 from fusionzoo.recipes.training import Training
 from fusionzoo.spec import Spec
 
@@ -63,7 +63,7 @@ def classifier(spec: Spec, name: str) -> keras.layers.Dense:
 
 
 @register
-class FusionModel(AcrossMachines):
+class FusionModel(Trainer):
     """What builders and `fz.load` return. It takes a dict of streams and gives class scores."""
 
     def __init__(
@@ -242,7 +242,7 @@ class FusionModel(AcrossMachines):
         """Record the training data's ranges and events. A stream in other units than before
         has its scale learned again.
         """
-        found, known = survey.summarise(facts), self.notes.get("ranges", {})
+        found, known = ranges.notes_from(facts), self.notes.get("ranges", {})
         scalers = {
             layer.name.removesuffix("-standardize"): layer
             for layer in self.layers

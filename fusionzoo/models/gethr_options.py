@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fusionzoo.backbones import backbone_named
 from fusionzoo.errors import SpecError, unknown
 from fusionzoo.recipes import gethr as recipes
 from fusionzoo.spec import Spec, select_names, stream_name
@@ -35,6 +36,7 @@ def resolve(spec: Spec, given: dict[str, Any]) -> dict[str, Any]:
         raise SpecError(unknown("recipe", given["recipe"], recipes.TRAINING))
     defaults = recipes.sizes(given["recipe"], spec)
     if backbone := given.pop("backbone", None):
+        backbone_named(backbone, per="frame")
         pictures = [name for name, stream in spec.streams.items() if isinstance(stream, Frames)]
         defaults["features"].update(dict.fromkeys(pictures, backbone))
     defaults["weights"] = dict.fromkeys(spec.streams, "default")

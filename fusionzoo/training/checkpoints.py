@@ -18,8 +18,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from fusionzoo.data.manifest import Row
 from fusionzoo.errors import PresetError
 from fusionzoo.files import PathLike, new_file
+from fusionzoo.models import FusionModel
 
 SUFFIX = ".checkpoint"
 KEPT = 2
@@ -40,7 +42,16 @@ class Saved:
 
 
 class Checkpoints:
-    def __init__(self, folder: PathLike, settings: Any) -> None:
+    def __init__(
+        self, folder: PathLike, model: FusionModel, rows: Sequence[Row], settings: list[Any]
+    ) -> None:
+        # Files by name alone, since each machine may keep them elsewhere.
+        files = [
+            [cell.name for cell in row.cells.values() if isinstance(cell, Path)] for row in rows
+        ]
+        labels = [(row.label, row.start, row.end) for row in rows]
+        shapes = [tuple(variable.shape) for variable in model.trainable_variables]
+        settings = [settings, files, labels, model.spec.to_dict(), model.blueprint.options, shapes]
         self.folder = Path(folder).expanduser()
         self.run = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
         self._written: list[Path] = []

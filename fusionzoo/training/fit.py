@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -85,34 +84,11 @@ def fit(
 
     store = None
     if checkpoints is not None:
-        listed = [
-            (
-                row.id,
-                row.label,
-                row.start,
-                row.end,
-                [Path(c).name for c in row.cells.values() if isinstance(c, Path)],
-            )
-            for row in (*rows, *held_rows)
-        ]
-        layout = [
-            model.spec.to_dict(),
-            model.blueprint.options,
-            [tuple(v.shape) for v in model.trainable_variables],
-        ]
-        store = Checkpoints(
-            checkpoints,
-            [layout, listed, epochs, data.seed, data.batch_size, str(class_weight), weigh],
-        )
+        settings = [epochs, data.seed, data.batch_size, str(class_weight), weigh]
+        store = Checkpoints(checkpoints, model, [*rows, *held_rows], settings)
     tuned = paper.tunable_streams(model)
-    still = [
-        v
-        for name, each in model.backbones.items()
-        if name not in tuned
-        for v in each.non_trainable_weights
-    ]
     with Workers(model).scope():
-        stages = Stages(model, [*rows, *held_rows], store, still, resume, verbose)
+        stages = Stages(model, [*rows, *held_rows], store, resume, verbose)
         own = stages.part(data, rows, training=True)
         own_held = None if held is None else stages.part(held, held_rows, training=False)
         check_coverage(data, own, stages.workers)

@@ -14,23 +14,30 @@ from fusionzoo.models import FusionModel
 from fusionzoo.training.callbacks import OnBehalf, Progress, Schedule
 from fusionzoo.training.checkpoints import Checkpoints
 from fusionzoo.training.frozen import Frozen
+from fusionzoo.training.paper import tunable_streams
 from fusionzoo.training.workers import Workers
 
 
 class Stages:
-    """`rows` are all that any stage reads. `unchanging` variables stay out of checkpoints."""
+    """`rows` are all that any stage reads."""
 
     def __init__(
         self,
         model: FusionModel,
         rows: Sequence[Row],
         checkpoints: Checkpoints | None,
-        unchanging: Sequence[Any],
         resume: bool,
         verbose: bool,
     ) -> None:
         self.model, self.rows, self.checkpoints, self.verbose = model, rows, checkpoints, verbose
-        self.workers, self.unchanging = Workers(model), {id(variable) for variable in unchanging}
+        self.workers = Workers(model)
+        # A backbone that stays frozen would only make every checkpoint large.
+        still = [
+            each
+            for name, each in model.backbones.items()
+            if name not in tunable_streams(model) and not each.trainable_weights
+        ]
+        self.unchanging = {id(variable) for each in still for variable in each.weights}
         self.saved = checkpoints.latest() if checkpoints and resume else None
         if (
             len(

@@ -34,8 +34,8 @@ class Workers:
     """The processes that train one model, and this one's place among them."""
 
     def __init__(self, model: Any) -> None:
-        self.strategy: Any = getattr(model, "distribute_strategy", None)
-        self.replicas = self.strategy.num_replicas_in_sync if self.strategy else 1
+        self.strategy = model.distribute_strategy
+        self.replicas: int = self.strategy.num_replicas_in_sync
         self.count, self.index = 1, 0
         if self.replicas > 1:
             self.count = self.replicas // len(self.strategy.extended.worker_devices)
@@ -47,11 +47,9 @@ class Workers:
     def scope(self) -> Any:
         import tensorflow as tf
 
-        return (
-            self.strategy.scope()
-            if self.replicas > 1 and not tf.distribute.has_strategy()
-            else contextlib.nullcontext()
-        )
+        # Without a strategy of its own, a model names the default one, which needs no scope.
+        is_outside = self.strategy is not tf.distribute.get_strategy()
+        return self.strategy.scope() if is_outside else contextlib.nullcontext()
 
     def shard(self, rows: Sequence[Row], among: Sequence[Row]) -> list[Row]:
         """This worker's part of `rows`. A recording of `among` stays with one worker throughout."""

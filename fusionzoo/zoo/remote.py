@@ -54,9 +54,10 @@ def _unpacked(source: str | Path, sha256: str | None) -> Path:
             packed = source if isinstance(source, Path) else _download(source, draft / "archive")
             if sha256 and (found := archive.sha256_of(packed)) != sha256:
                 raise PresetError(
-                    f"{_shown(source)} has the SHA-256 {found}, not {sha256}. Fetch it again."
+                    f"{without_secrets(source)} has the SHA-256 {found}, not {sha256}. "
+                    "Fetch it again."
                 )
-            archive.unpack(packed, draft / "preset", _shown(source))
+            archive.unpack(packed, draft / "preset", without_secrets(source))
             shutil.rmtree(folder, ignore_errors=True)
             (draft / "preset").rename(folder)
         finally:
@@ -64,7 +65,7 @@ def _unpacked(source: str | Path, sha256: str | None) -> Path:
     return folder
 
 
-def _shown(source: str | Path) -> str:
+def without_secrets(source: str | Path) -> str:
     """An address without its password or query, either of which may be a secret."""
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", source) if isinstance(source, str) else str(source)
 
@@ -73,7 +74,7 @@ def _check_address(address: str) -> None:
     parts = urlsplit(address)
     if parts.scheme != "https" and parts.hostname not in LOOPBACK:
         raise PresetError(
-            f"{_shown(address)} could be altered on its way. Give an https:// address."
+            f"{without_secrets(address)} could be altered on its way. Give an https:// address."
         )
 
 
@@ -110,7 +111,7 @@ def _download(address: str, path: Path) -> Path:
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
         raise PresetError(
-            f"{_shown(address)} could not be downloaded whole ({cause}). "
+            f"{without_secrets(address)} could not be downloaded whole ({cause}). "
             "Check the address, and try again."
         ) from None
     return path

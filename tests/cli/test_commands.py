@@ -105,3 +105,17 @@ def test_from_spans_to_detected_events(spans, tmp_path):
     assert lines[0] == "id,start,end,label,score"
     assert len(lines) > 10
     assert lines[1].startswith("'=x,")
+
+
+def test_a_card_holds_no_full_path_and_no_secret(monkeypatch):
+    from fusionzoo.cli.train import _command
+
+    words = [
+        "train",
+        "/home/ann/a.csv",
+        "--out=/home/ann/m",
+        "--from",
+        "https://a:b@host/p.zip?key=c",
+    ]
+    monkeypatch.setattr("sys.argv", ["fusionzoo", *words])
+    assert _command() == "fusionzoo train a.csv --out=m --from https://host/p.zip"

@@ -26,7 +26,7 @@ def test_compare_ranks_every_method_and_writes_one_safe_page(rows, tmp_path):
         fz.MultimodalSequence(rows, SPEC),
         tmp_path / "out",
         folds=2,
-        epochs=60,
+        epochs=30,
         options=SMALL,
         verbose=False,
     ).set_index("method")

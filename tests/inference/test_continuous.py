@@ -191,3 +191,13 @@ def test_pictures_and_sound_run_live_as_they_do_offline(task, options):
     }
     scores = np.concatenate([update.scores for _, update in replay(fz.Live(model), timed, 0.13)])
     assert np.allclose(scores if task == "continuous" else scores[-1], offline, atol=1e-4)
+
+
+def test_a_pushed_table_is_read_by_its_column_names(model, recording):
+    table = pd.read_csv(recording[0]["inertial"])[:300]
+    arrays, tables = (
+        fz.Live(model, streams=["inertial"]).push("inertial", values, table.time).scores
+        for values in (table.to_numpy()[:, 1:], table.iloc[:, ::-1])
+    )
+    assert len(arrays)
+    assert np.array_equal(arrays, tables)

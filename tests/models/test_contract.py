@@ -30,7 +30,10 @@ CASES = {
     ),
     "gethr-media": (fz.Spec(MEDIA, CLASSES, 4), SMALL),
     "gethr-rate": (fz.Spec({"imu": SENSORS["imu"]}, CLASSES, rate=10), SMALL),
-    "gethr-paper": (fz.Spec(SENSORS, CLASSES, 5), {**SMALL, "recipe": "paper", "stem_filters": 0}),
+    "gethr-paper": (
+        fz.Spec(SENSORS, CLASSES, 5),
+        {**SMALL, "recipe": "paper", "stem_filters": 0, "features": {"body": "plain"}},
+    ),
 }
 IN_A_NEW_PROCESS = """
 import json, sys

@@ -27,7 +27,7 @@ def test_padding_never_changes_a_prediction(options):
 
 
 def test_the_papers_non_temporal_components_ignore_the_order_of_steps():
-    model = fz.build_gethr(fz.Spec(STREAMS, 3, 8), recipe="paper")
+    model = fz.build_gethr(fz.Spec(STREAMS, 3, 8), recipe="paper", features={"body": "plain"})
     inputs = random_inputs(model.spec, 8)
     shuffled = {name: np.random.default_rng(0).permutation(x, axis=1) for name, x in inputs.items()}
     before, after = model.component_scores(inputs), model.component_scores(shuffled)

@@ -29,9 +29,9 @@ read, opening = set(), Recording.__init__
 Recording.__init__ = lambda self, row, *rest: read.add(row.id) or opening(self, row, *rest)
 spec = fz.Spec({"inertial": fz.Signal(6)}, ["circle", "lift", "punch", "wave"], 16)
 with strategy.scope():
-    model = fz.build_gethr(spec, units=8, fusion_units=8, joint_units=8, stem_filters=16)
+    model = fz.build_gethr(spec, units=8, fusion_units=8, joint_units=8, stem_filters=24)
 train, val = fz.MultimodalSequence(sys.argv[1], spec, batch_size=8).split()
-history = fz.fit(model, train, val, epochs=40, verbose=False).history
+history = fz.fit(model, train, val, epochs=25, verbose=False).history
 weights = [weight.tolist() for weight in model.get_weights()]
 print(json.dumps([sorted(read), weights, fz.evaluate(model, sys.argv[1])["accuracy"]]))
 """
