@@ -40,10 +40,15 @@ for seed in map(int, sys.argv[2:]):
     model = fz.build_c3d_latefusion(spec, policy="joint", init=singles)
     run("late, separate then joint", model, FINE_TUNING_EPOCHS, seed)
     for stage in ("pool2", "pool3", "pool4"):
-        run(f"mid, after {stage}", fz.build_c3d_midfusion(spec, fuse_after=stage), EPOCHS, seed)
-        model = fz.build_c3d_midfusion(spec, fuse_after=stage, init=singles)
+        run(
+            f"mid, after {stage}",
+            fz.build_c3d_midfusion(spec, fuse_after=stage, stream_dropout=0),
+            EPOCHS,
+            seed,
+        )
+        model = fz.build_c3d_midfusion(spec, fuse_after=stage, init=singles, stream_dropout=0)
         run(f"mid, after {stage}, from single streams", model, FINE_TUNING_EPOCHS, seed)
-    run("stitch", fz.build_c3d_stitch(spec), EPOCHS, seed)
+    run("stitch", fz.build_c3d_stitch(spec, stream_dropout=0), EPOCHS, seed)
 
 draws = np.random.default_rng(0).integers(len(test), size=(2000, len(test)))
 print("| Method | Mean | 95% interval | Each seed |\n|---|---|---|---|")

@@ -18,6 +18,9 @@ from fusionzoo.evaluation.scores import Result
 from fusionzoo.inference.detect import events_of
 from fusionzoo.spec import BACKGROUND
 
+# Resampling fewer would give an interval that is far too narrow.
+FEWEST_RECORDINGS = 5
+
 
 def event_scores(model: Any, manifest: Manifest, **options: Any) -> Result:
     spec = model.spec
@@ -66,14 +69,18 @@ def event_scores(model: Any, manifest: Manifest, **options: Any) -> Result:
         "segment_f1": metrics.with_interval(2 * matched / np.maximum(true + found_count, 1)),
         "accuracy": metrics.with_interval(agreed / seconds),
     }
+    intervals = {
+        name: interval if len(tallies) >= FEWEST_RECORDINGS else None
+        for name, (_, interval) in scores.items()
+    }
     own_edits, own_events = Counter[str](), Counter[str]()
     for subject, tally in zip(subjects, tallies, strict=True):
         own_edits[subject] += tally[0]
         own_events[subject] += tally[1]
     result = Result(
         {name: value for name, (value, _) in scores.items()},
-        interval=scores["accuracy"][1],
-        intervals={name: interval for name, (_, interval) in scores.items()},
+        interval=intervals["accuracy"],
+        intervals=intervals,
         samples=len(labelled),
         recordings=len(tallies),
         found=int(found_count[0]),

@@ -30,21 +30,19 @@ class Result(dict[str, Any]):
     def lines(self) -> list[tuple[str, str, str]]:
         """Each score's title, value and interval, as text."""
         lines = []
-        for name, (low, high) in self["intervals"].items():
+        for name, ends in self["intervals"].items():
             form = ".3f" if name == "edit_distance" else ".1%"
-            lines.append(
-                (
-                    TITLES[name].format(**self),
-                    f"{self[name]:{form}}",
-                    f"{low:{form}} to {high:{form}}",
-                )
+            interval = (
+                " to ".join(f"{end:{form}}" for end in ends) if ends else "needs more recordings"
             )
+            lines.append((TITLES[name].format(**self), f"{self[name]:{form}}", interval))
         return lines
 
     def scope(self) -> str:
         rows = "rows (none is marked test)" if self.get("split") == "all" else "test rows"
+        count = self.get("recordings")
         return f"{self['samples']} {rows}" + (
-            f" of {self['recordings']} recordings" if "recordings" in self else ""
+            f" of {count} recording{'s' * (count > 1)}" if count else ""
         )
 
     def _repr_html_(self) -> str:

@@ -67,7 +67,7 @@ class SavedModel(Export):
         return int(self._runtime.signatures["step"].structured_outputs["state"].shape[1])
 
     def step(
-        self, inputs: dict[str, np.ndarray], state: np.ndarray
+        self, inputs: dict[str, np.ndarray], state: np.ndarray, single: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         outputs = self.serve({**inputs, state_name(self.spec): state}, "step")
         return outputs["probabilities"], outputs["state"]

@@ -85,6 +85,8 @@ class Live:
             if spec.rate and window is None
             else tracker_for(self.model, *self._options)
         )
+        if isinstance(self._tracker, StepTracker):
+            self._tracker.be_ready()
         self._buffers: dict[str, Buffer] = {}
         for name, stream in spec.streams.items():
             step = 1 / spec.rate / stream.multiple if spec.rate else 0.0

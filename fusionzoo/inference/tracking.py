@@ -23,7 +23,7 @@ from fusionzoo.streams import below
 Read = Callable[[list[tuple[float, float]]], Batch]
 
 DEFAULT_THRESHOLD = 0.5
-MOST_STEPS, MOST_WINDOWS = 1024, 96
+FEW_STEPS, MOST_STEPS, MOST_WINDOWS = 4, 1024, 96
 # As shares of a usual event: the cost of a change of class in steps, and the wait for more steps.
 PENALTY, LAG = 0.06, 0.5
 # So that even a shallow dip between two events of one class parts them.
@@ -105,7 +105,7 @@ class StepTracker(Tracker):
         )
         self._state = np.zeros((1, model.state_size), np.float32)
         self._chunk = max(1, min(MOST_STEPS, BATCH_VALUES // 4 // _values_a_step(self.spec)))
-        self._read = self._fed = 0
+        self._read = self._fed = self._singly = 0
         self._last: np.ndarray | None = None
         self.delay, self.patience = (
             (model.look_ahead + 1) / self.rate,
@@ -131,15 +131,7 @@ class StepTracker(Tracker):
             list[Found](),
         )
         if count := self.model.look_ahead:
-            nothing = {
-                name: np.full(
-                    (1, count * stream.multiple, *stream.shape),
-                    missing_value(stream.dtype),
-                    stream.dtype,
-                )
-                for name, stream in self.spec.streams.items()
-            }
-            times, scores, found = self._feed(nothing, count)
+            times, scores, found = self._feed(self._nothing(count), count)
         if self._last is not None:
             labels = (
                 range(len(self._last)) if self.spec.task == "multi" else [int(self._last.argmax())]
@@ -147,8 +139,24 @@ class StepTracker(Tracker):
             found += self._worthy(Found(self.origin, until, label, self._last) for label in labels)
         return Progress(times, scores, found + self._long_enough(self._runs.finish()))
 
+    def be_ready(self) -> None:
+        """Trace now, so that no live push waits for it, and from now on favour single steps."""
+        self._singly = FEW_STEPS
+        for count in (1, FEW_STEPS + 1):
+            self.model.step(self._nothing(count), self._state, count == 1)
+
+    def _nothing(self, count: int) -> Batch:
+        return {
+            name: np.full(
+                (1, count * stream.multiple, *stream.shape),
+                missing_value(stream.dtype),
+                stream.dtype,
+            )
+            for name, stream in self.spec.streams.items()
+        }
+
     def _feed(self, inputs: Batch, count: int) -> Progress:
-        if self.per_step:
+        if self.per_step and count > self._singly:
             scores, self._state = self.model.step(inputs, self._state)
             scores = scores[0]
         else:
@@ -158,8 +166,8 @@ class StepTracker(Tracker):
                     name: values.reshape(count, -1, *values.shape[2:])[index, None]
                     for name, values in inputs.items()
                 }
-                scores[index : index + 1], self._state = self.model.step(one, self._state)
-            self._last = scores[-1]
+                scores[index], self._state = self.model.step(one, self._state, single=True)
+            self._last = None if self.per_step else scores[-1]
         places = np.arange(self._fed, self._fed + count) - self.model.look_ahead
         self._fed += count
         times, scores = self.origin + places[places >= 0] / self.rate, scores[places >= 0]

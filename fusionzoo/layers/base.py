@@ -11,21 +11,25 @@ from keras import ops
 Tensor = Any
 register = keras.saving.register_keras_serializable("fusionzoo")
 
+PORTABLE, THIS_PROCESS = "portable", "this process"
+
 _thread = threading.local()
 
 
 @contextmanager
-def portably() -> Iterator[None]:
-    """Within this, layers use only operations that LiteRT and ONNX have."""
-    _thread.portable = True
+def tracing_for(target: str) -> Iterator[None]:
+    """Tells layers where their graph will run. For `PORTABLE`, they use only operations that LiteRT
+    and ONNX have. For `THIS_PROCESS`, they may use XLA, which a server may lack.
+    """
+    _thread.target = target
     try:
         yield
     finally:
-        _thread.portable = False
+        _thread.target = None
 
 
-def is_portable() -> bool:
-    return getattr(_thread, "portable", False)
+def traced_for(target: str) -> bool:
+    return getattr(_thread, "target", None) == target
 
 
 class Layer(keras.layers.Layer):

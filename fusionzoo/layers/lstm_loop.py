@@ -13,9 +13,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from fusionzoo.layers.base import Tensor, is_portable
+from fusionzoo.layers.base import PORTABLE, THIS_PROCESS, Tensor, traced_for
 
 MOST_UNROLLED = 32
+# From this size, XLA repays its compilation: it multiplies one vector twice as fast.
+LARGE_UNITS = 256
 
 Step = Callable[[Sequence[Tensor], Sequence[Tensor]], Sequence[Tensor]]
 
@@ -23,6 +25,8 @@ Step = Callable[[Sequence[Tensor], Sequence[Tensor]], Sequence[Tensor]]
 def run_lstm(drives: Tensor, present: Tensor, recurrent: Tensor, training: bool) -> Tensor:
     """Hidden states from `drives` = x W + b. Where not `present`, the state is carried over."""
     zeros = ops.zeros((ops.shape(drives)[1], recurrent.shape[0]), drives.dtype)
+    if traced_for(THIS_PROCESS) and recurrent.shape[0] >= LARGE_UNITS and drives.shape[0]:
+        return _with_fast_single_sample(drives, present, recurrent, zeros)
     if not training or keras.backend.backend() != "tensorflow":
         return continue_lstm(drives, present, recurrent, [zeros, zeros])[0]
 
@@ -34,6 +38,21 @@ def run_lstm(drives: Tensor, present: Tensor, recurrent: Tensor, training: bool)
     return trainable(drives, recurrent)
 
 
+def _with_fast_single_sample(
+    drives: Tensor, present: Tensor, recurrent: Tensor, zeros: Tensor
+) -> Tensor:
+    import tensorflow as tf
+
+    def run(drives: Tensor, present: Tensor, recurrent: Tensor, zeros: Tensor) -> Tensor:
+        return _loop(_forward_step(recurrent), [zeros, zeros], [drives, present], keep=[0])[0]
+
+    given, compiled = (
+        (drives, present, recurrent, zeros),
+        tf.function(run, jit_compile=True, autograph=False),
+    )
+    return tf.cond(tf.shape(drives)[1] == 1, lambda: compiled(*given), lambda: run(*given))
+
+
 def continue_lstm(
     drives: Tensor, present: Tensor, recurrent: Tensor, start: list[Tensor]
 ) -> Sequence[Tensor]:
@@ -41,12 +60,12 @@ def continue_lstm(
     step = _forward_step(recurrent)
     if keras.backend.backend() != "tensorflow":
         return ops.scan(lambda *both: (step(*both)[:2],) * 2, tuple(start), (drives, present))[1]
-    if drives.shape[0] in range(1, MOST_UNROLLED + 1 if is_portable() else 2):
+    if drives.shape[0] in range(1, MOST_UNROLLED + 1 if traced_for(PORTABLE) else 2):
         states = [start]
         for given in zip(ops.unstack(drives), ops.unstack(present), strict=True):
             states.append(list(step(states[-1], given)[:2]))
         return [ops.stack(each) for each in zip(*states[1:], strict=True)]
-    if is_portable():
+    if traced_for(PORTABLE):
         return _loop_without_lists(step, start, drives, present)
     return _loop(step, start, [drives, present], keep=[0, 1])
 
@@ -124,12 +143,12 @@ def _loop(
     import tensorflow as tf
 
     length = tf.shape(given[0])[0]
-    inputs = [tf.TensorArray(x.dtype, length, element_shape=x.shape[1:]).unstack(x) for x in given]
     shapes = {}
 
     def body(count: Tensor, state: list[Tensor], kept: list[Any]) -> Any:
         time = length - 1 - count if reverse else count
-        results = step(state, [array.read(time) for array in inputs])
+        # A slice of the first axis shares its source's memory, where a tensor list would copy it.
+        results = step(state, [tensor[time] for tensor in given])
         shapes.update({index: results[index].shape for index in keep})
         kept = [array.write(time, results[index]) for array, index in zip(kept, keep, strict=True)]
         return count + 1, list(results[: len(state)]), kept

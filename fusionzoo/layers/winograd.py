@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from fusionzoo.layers.base import Tensor, is_portable, register
+from fusionzoo.layers.base import PORTABLE, Tensor, register, traced_for
 
 # Interpolation points by tile length. These keep the relative error in float32 near 1e-5.
 POINTS = {1: (0, 1), 2: (0, 1, -1), 4: (0, 1, -1, 0.5, -2)}
@@ -33,7 +33,7 @@ class Conv3D(keras.layers.Conv3D):
         if (
             plain != ((3, 3, 3), (1, 1, 1), (1, 1, 1), 1, "same")
             or not known
-            or is_portable()
+            or traced_for(PORTABLE)
             or not _on_cpu()
         ):
             return super().convolution_op(inputs, kernel)

@@ -11,7 +11,7 @@ from keras import ops
 from fusionzoo.data import ranges
 from fusionzoo.errors import SpecError
 from fusionzoo.layers import Combination, EachFrame, Standardize
-from fusionzoo.layers.base import Tensor, register
+from fusionzoo.layers.base import THIS_PROCESS, Tensor, register, tracing_for
 from fusionzoo.layers.memory import remembering
 from fusionzoo.models.blueprint import Blueprint
 from fusionzoo.models.gethr_options import look_ahead_steps
@@ -124,23 +124,35 @@ class FusionModel(Trainer):
         return Combination.inputs_behind(self(inputs, training=training)) or []
 
     def _traced(
-        self,
-        name: str,
-        function: Any,
-        shape: tuple[int | None, int | None] = (None, None),
-        with_state: bool = False,
+        self, name: str, function: Any, *extras: tuple[int | None, ...], single_step: bool = False
     ) -> Any:
-        """`function` of a batch, traced once for every batch size and length."""
+        """`function` of a batch and of float arrays of the shapes `extras`, traced once for every
+        batch size and length. A single step is mostly overhead, so XLA compiles it.
+        """
         if keras.backend.backend() != "tensorflow":
             return function
         # Straight in the instance's dict, where Keras does not try to save it.
-        if name not in vars(self):
+        if name not in self.__dict__:
             import tensorflow as tf
 
-            signature: list[Any] = [input_signature(self.spec, *shape)]
-            if with_state:
-                signature.append(tf.TensorSpec((shape[0], self.state_size)))
-            self.__dict__[name] = tf.function(function, input_signature=signature, autograph=False)
+            inputs = input_signature(self.spec, *(1, 1) * single_step)
+            specs = [*inputs.values(), *map(tf.TensorSpec, extras)]
+
+            def flat(*tensors: Tensor) -> Any:
+                with tracing_for(THIS_PROCESS):
+                    return function(
+                        dict(zip(inputs, tensors, strict=False)), *tensors[len(inputs) :]
+                    )
+
+            graph = tf.function(
+                flat, autograph=False, jit_compile=single_step
+            ).get_concrete_function(*specs)
+
+            def call(batch: dict[str, Any], *rest: Any) -> Any:
+                given = zip([*(batch[key] for key in inputs), *rest], specs, strict=True)
+                return graph(*(tf.convert_to_tensor(value, spec.dtype) for value, spec in given))
+
+            self.__dict__[name] = call
         return self.__dict__[name]
 
     def scores(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
@@ -164,14 +176,11 @@ class FusionModel(Trainer):
             return self(inputs), memory.next_state()
 
     def step(
-        self, inputs: dict[str, np.ndarray], state: np.ndarray
+        self, inputs: dict[str, np.ndarray], state: np.ndarray, single: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`advance`, traced. A single step has a graph of its own, with no loop in it."""
-        name, stream = next(iter(self.spec.streams.items()))
-        single = inputs[name].shape[:2] == (1, stream.multiple)
-        traced = self._traced(
-            f"_step{single}", self.advance, (1, 1) if single else (None, None), with_state=True
-        )
+        """`advance`, traced. `single` promises one step of one sample, which has a faster graph."""
+        shape = (1 if single else None, self.state_size)
+        traced = self._traced(f"_step{single}", self.advance, shape, single_step=single)
         scores, state = map(ops.convert_to_numpy, traced(inputs, state))
         return scores, state
 
@@ -190,6 +199,12 @@ class FusionModel(Trainer):
         scores, present = map(ops.convert_to_numpy, traced(given))
         scores = np.where(present[..., None], scores, np.nan)
         return dict(zip(self.blueprint.components, np.moveaxis(scores, -2, 0), strict=True))
+
+    def predict_step(self, *args: Any) -> Any:
+        if keras.backend.backend() != "tensorflow":
+            return super().predict_step(*args)
+        with tracing_for(THIS_PROCESS):
+            return super().predict_step(*args)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         super().compile(*args, **kwargs)

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from fusionzoo.layers.base import portably
+from fusionzoo.layers.base import PORTABLE, tracing_for
 from fusionzoo.models import FusionModel
 from fusionzoo.models.base import input_signature
 
@@ -18,7 +18,7 @@ def portable_function(model: FusionModel) -> tuple[Any, list[Any]]:
     inputs = input_signature(model.spec)
 
     def serve(*streams: Any) -> dict[str, Any]:
-        with portably(), _flat_pooling(model):
+        with tracing_for(PORTABLE), _flat_pooling(model):
             return {"probabilities": model(dict(zip(inputs, streams, strict=True)), training=False)}
 
     return tf.function(serve, input_signature=list(inputs.values()), autograph=False), list(

@@ -100,3 +100,14 @@ def test_data_for_other_classes_is_refused():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(fz.SpecError, match=message):
         fz.build_gethr(fz.Spec(STREAMS, 3, 8), **options)
+
+
+def test_a_large_lstm_gives_one_sample_the_same_scores_on_its_fast_path():
+    model = fz.build_gethr(
+        fz.Spec({"x": fz.Features(4)}, 3, 6), recipe="paper", method="b", units=256
+    )
+    values = np.random.default_rng(0).normal(size=(2, 6, 4)).astype(np.float32)
+    values[0, 2:4] = np.nan
+    for call in (model.scores, model.predict_on_batch):
+        assert np.allclose(call({"x": values[:1]}), model({"x": values})[:1], atol=1e-6)
+        assert np.allclose(call({"x": values}), model({"x": values}), atol=1e-6)
