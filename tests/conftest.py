@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def few_collections():
+    """Traced graphs pile up, and every search for garbage would walk through all of them."""
+    gc.set_threshold(100_000, 50, 100)
+    yield
+    gc.collect(1)
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

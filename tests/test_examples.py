@@ -23,6 +23,7 @@ def test_a_notebook_runs_and_draws(path, tmp_path, monkeypatch):
     assert {"image/png", "text/html"} <= shown
 
 
+@pytest.mark.slow
 def test_a_sentence_is_recognised_as_it_is_replayed(real_data):
     command = [sys.executable, EXAMPLES / "replay_live.py", real_data / "grid/s1/bbaf2n.mp4"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()

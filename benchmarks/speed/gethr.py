@@ -101,5 +101,4 @@ def pytorch(folder):
     return zip(TASKS, (lambda: predict(ONE), lambda: predict(INPUTS), train), strict=True)
 
 
-# Twice in turns, since the machine's speed drifts.
-CONTENDERS = [("fusionzoo", ours), ("PyTorch", pytorch), ("stock Keras", stock_keras)] * 2
+CONTENDERS = [("fusionzoo", ours), ("PyTorch", pytorch), ("stock Keras", stock_keras)]

@@ -21,6 +21,7 @@ def rows():
     return table
 
 
+@pytest.mark.slow
 def test_compare_ranks_every_method_and_writes_one_safe_page(rows, tmp_path):
     ranking = fz.compare(
         fz.MultimodalSequence(rows, SPEC),
@@ -61,6 +62,7 @@ def test_c3d_methods_apply_where_there_are_pictures():
     assert [model.name for model in built] == ["c3d_latefusion", "c3d_midfusion", "c3d_stitch"]
 
 
+@pytest.mark.slow
 def test_search_ranks_sizes_and_its_best_options_build(rows):
     data, fixed = (
         fz.MultimodalSequence(rows, SPEC.select("good")),
@@ -78,5 +80,8 @@ def test_an_evaluation_report_has_the_cost_of_each_sensor(tmp_path):
     result = fz.evaluate(model, separable(SPEC, 12), report=tmp_path / "report.html")
     alone = fz.evaluate(model, {**separable(SPEC, 12), "good": [None] * 12})
     assert result["without"]["good"] == alone["accuracy"]
-    assert "Without good" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Without good" in page
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
     assert "95% interval" in result._repr_html_()

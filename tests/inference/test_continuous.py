@@ -152,7 +152,7 @@ def test_spans_that_cannot_be_learned_are_refused(model, spans):
     [
         ("continuous", SMALL),
         ("single", SMALL),
-        (
+        pytest.param(
             "single",
             {
                 "recipe": "paper",
@@ -161,6 +161,7 @@ def test_spans_that_cannot_be_learned_are_refused(model, spans):
                 "weights": None,
                 "backbone_width": 0.01,
             },
+            marks=pytest.mark.slow,
         ),
     ],
 )

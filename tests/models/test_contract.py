@@ -50,7 +50,14 @@ def test_every_builder_has_a_case():
     assert {name.split("-")[0] for name in CASES} == BUILDERS.keys()
 
 
-@pytest.fixture(scope="module", params=CASES)
+# Another case covers the same builder, or for late fusion the same graph.
+SLOW = ("c3d-compact", "c3d_stitch-paper", "gethr-sensors", "gethr-rate")
+
+
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CASES],
+)
 def trained(request):
     """A model after a user's own compile() and plain fit(), and a batch that it has not seen."""
     keras.utils.set_random_seed(0)

@@ -68,7 +68,9 @@ def test_an_earlier_export_and_an_unrelated_folder_are_left_alone(exported):
         fz.export(model, path.parent, overwrite=True)
 
 
-@pytest.mark.parametrize("preset", ["format1-preset", "format1-stitch-preset"])
+@pytest.mark.parametrize(
+    "preset", [pytest.param("format1-preset", marks=pytest.mark.slow), "format1-stitch-preset"]
+)
 def test_litert_and_onnx_files_answer_as_the_model_does(preset, tmp_path):
     import onnxruntime
     from ai_edge_litert.interpreter import Interpreter

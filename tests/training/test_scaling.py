@@ -37,6 +37,7 @@ print(json.dumps([sorted(read), weights, fz.evaluate(model, sys.argv[1])["accura
 """
 
 
+@pytest.mark.slow
 def test_two_devices_train_one_model(gestures):
     assert json.loads(run_python(TRAIN, gestures, "devices"))[2] > 0.9
 
@@ -108,6 +109,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
         assert np.allclose(ours, theirs, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes(gestures, tmp_path):
     command = [
         sys.executable,
