@@ -50,7 +50,7 @@ def test_every_builder_has_a_case():
     assert {name.split("-")[0] for name in CASES} == BUILDERS.keys()
 
 
-# Another case covers the same builder, or for late fusion the same graph.
+# Other cases cover the same layers.
 SLOW = ("c3d-compact", "c3d_stitch-paper", "gethr-sensors", "gethr-rate")
 
 

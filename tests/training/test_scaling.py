@@ -37,11 +37,11 @@ print(json.dumps([sorted(read), weights, fz.evaluate(model, sys.argv[1])["accura
 """
 
 
-@pytest.mark.slow
 def test_two_devices_train_one_model(gestures):
     assert json.loads(run_python(TRAIN, gestures, "devices"))[2] > 0.9
 
 
+@pytest.mark.slow
 def test_two_workers_read_their_own_rows_and_end_with_equal_weights(gestures):
     with (
         socket.create_server(("127.0.0.1", 0)) as one,
