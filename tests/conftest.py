@@ -25,7 +25,7 @@ def few_collections():
     """Traced graphs pile up, and every search for garbage would walk through all of them."""
     gc.set_threshold(100_000, 50, 100)
     yield
-    gc.collect(1)
+    gc.collect()
     gc.freeze()
 
 
