@@ -39,17 +39,8 @@ class Stages:
         ]
         self.unchanging = {id(variable) for each in still for variable in each.weights}
         self.saved = checkpoints.latest() if checkpoints and resume else None
-        if (
-            len(
-                {
-                    str(place)
-                    for place in self.workers.gather(
-                        self.saved and (self.saved.stage, self.saved.epoch)
-                    )
-                }
-            )
-            > 1
-        ):
+        places = self.workers.gather(self.saved and (self.saved.stage, self.saved.epoch))
+        if any(place != places[0] for place in places):
             raise PresetError(
                 "the workers found different checkpoints. Give them one shared folder."
             )
@@ -85,7 +76,7 @@ class Stages:
         if self.saved and self.number < self.saved.stage:
             return None
         head, first = frozen.head, 0
-        if not head.optimizer.built:  # or TensorFlow traces the training step twice
+        if not head.optimizer.built:  # so that checkpoints hold its variables
             head.optimizer.build(head.trainable_variables)
         owned = (*self.model.variables, *head.variables, *head.optimizer.variables)
         variables = list({id(v): v for v in owned if id(v) not in self.unchanging}.values())
