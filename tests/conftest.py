@@ -32,6 +32,7 @@ def few_collections():
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
     os.environ["FUSIONZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["FUSIONZOO_STATE"] = str(tmp_path_factory.mktemp("state"))
     os.environ.pop("FUSIONZOO_CACHE_GB", None)
 
 

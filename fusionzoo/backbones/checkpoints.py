@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from fusionzoo.backbones import old_torch_files
 from fusionzoo.errors import PresetError, failing_as, require
-from fusionzoo.files import cache_folder, sha256_of
+from fusionzoo.files import cache_folder, cached, sha256_of
 
 type State = Mapping[str, np.ndarray]
 # PyTorch's names for weights, where they differ from Keras's.
@@ -31,21 +31,23 @@ class Checkpoint:
     def fetch(self) -> Path:
         remedy = "Check the network, or download it yourself and pass its path as weights=."
         with failing_as(PresetError, f"{self.source} could not be downloaded", remedy):
-            path = self._download()
+            variable = "HF_HOME" if self.source.startswith("hf://") else "FUSIONZOO_CACHE"
+            path = cached(self._download, variable)
         if not sha256_of(path).startswith(self.sha256):
             raise PresetError(
                 f"{path.resolve()} is damaged: its SHA-256 differs. Delete it, and try again."
             )
         return path
 
-    def _download(self) -> Path:
+    def _download(self, cache: Path | None) -> Path:
         if self.source.startswith("hf://"):
             from huggingface_hub import hf_hub_download
 
-            return Path(hf_hub_download(self.source.removeprefix("hf://"), "model.safetensors"))
+            repository = self.source.removeprefix("hf://")
+            return Path(hf_hub_download(repository, "model.safetensors", cache_dir=cache))
         import pooch
 
-        name, folder = self.source.rpartition("/")[2], cache_folder() / "backbones"
+        name, folder = self.source.rpartition("/")[2], (cache or cache_folder()) / "backbones"
         return Path(pooch.retrieve(self.source, None, name, folder, progressbar=True))
 
 

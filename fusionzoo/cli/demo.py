@@ -9,6 +9,7 @@ import keras
 import fusionzoo as fz
 from fusionzoo.datasets.synthetic import write_recordings
 from fusionzoo.errors import OutputError
+from fusionzoo.files import clear_leftovers
 
 PRESET = "gethr.utd_skeleton_inertial"
 EPOCHS = 20
@@ -20,6 +21,8 @@ def run_demo(out: Path | None) -> None:
             _run(Path(scratch))
         click.echo("Nothing was kept. To look at the files, run: fusionzoo demo --out DIR")
         return
+    out = out.expanduser()
+    clear_leftovers(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise OutputError(f"{out} is not empty. Give a new or empty folder.")
     _run(out)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -72,6 +73,7 @@ def list_command(as_json: bool) -> None:
 @shared.choice(
     "--levels", "class subject/class class/subject", "folders: what they stand for, outside first."
 )
+@shared.overwrite_file
 def manifest(dataset: str, root: Path, out: Path, **options: Any) -> None:
     """Write the manifest of a public data set, or of your own class folders."""
     table = fz.make_manifest(dataset, root, out, **options)
@@ -82,6 +84,7 @@ def manifest(dataset: str, root: Path, out: Path, **options: Any) -> None:
 @shared.path("--preview", "PNG", "Draw a few samples' aligned streams.")
 @click.option("--sync", is_flag=True, help="Suggest offsets between streams, from their motion.")
 @shared.data
+@shared.overwrite_file
 def check(csv: str, spec: Any, **options: Any) -> None:
     """Read every row, and report problems, counts and leaks between splits."""
     report = fz.check(csv, spec, **options)
@@ -130,9 +133,9 @@ def train(**options: Any) -> None:
 @click.option("--events", is_flag=True, help="Score a clip model on finding the rows' spans.")
 @shared.events
 @shared.units
+@shared.overwrite_file
 def evaluate(model: str, csv: Path, as_json: bool, **options: Any) -> None:
     """Score a model on the test rows, or on all rows if none is test."""
-    shared.check_not_input(options["report"], csv)
     start_for(model)
     result = fz.evaluate(model, csv, **options)
     if as_json:
@@ -154,14 +157,29 @@ def mean(results: tuple[Path, ...]) -> None:
     click.echo(json.dumps(fz.mean_over_splits(loaded), indent=2))
 
 
-def _answer(call: str, model: str, csv: Path, out: Path | None, **options: Any) -> None:
-    shared.check_not_input(out, csv)
-    start_for(model)
-    from fusionzoo.manifest.csv_file import to_csv, write_csv
+def _inputs(model: str, csv: Path) -> Iterator[Path]:
+    from fusionzoo.manifest.csv_file import files_of
+    from fusionzoo.manifest.reading import read_manifest
+    from fusionzoo.zoo.catalog import released
 
+    yield csv.expanduser()
+    yield released().get(model) or Path(model).expanduser()
+    with contextlib.suppress(DataError):  # the command itself says why
+        yield from files_of(read_manifest(csv, lenient=True))
+
+
+def _answer(
+    call: str, sort: str, model: str, csv: Path, out: Path | None, overwrite: bool, **options: Any
+) -> None:
+    from fusionzoo.manifest.csv_file import to_csv, write_csv
+    from fusionzoo.outputs import Output
+
+    if output := out and Output(out, sort, overwrite):
+        output.check(_inputs(model, csv))
+    start_for(model)
     table = getattr(fz, call)(model, csv, **options)
-    if out:
-        write_csv(table, out)
+    if output:
+        write_csv(table, output)
     else:
         click.echo(to_csv(table), nl=False)
 
@@ -173,7 +191,7 @@ def _answer(call: str, model: str, csv: Path, out: Path | None, **options: Any) 
 @shared.units
 def predict(**options: Any) -> None:
     """Label every row. MODEL may be an export too."""
-    _answer("predict", **options)
+    _answer("predict", "table of predictions", **options)
 
 
 @main.command()
@@ -183,7 +201,7 @@ def predict(**options: Any) -> None:
 @shared.units
 def detect(**options: Any) -> None:
     """Find the events in each row's recording. MODEL may be an export too."""
-    _answer("detect", **options)
+    _answer("detect", "table of events", **options)
 
 
 @main.command()

@@ -8,8 +8,6 @@ from typing import Any
 
 import click
 
-from fusionzoo.errors import OutputError
-
 type Command = Callable[..., None]
 type Decorator = Callable[[Command], Command]
 
@@ -65,12 +63,10 @@ def _together(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda own, add: add(own), options[::-1], command)
 
 
-def check_not_input(out: Path | None, csv: Path) -> None:
-    if out and out.exists() and csv.exists() and out.samefile(csv):
-        raise OutputError(f"writing {out} would replace the manifest. Give another name.")
-
-
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
+overwrite_file = click.option(
+    "--overwrite", is_flag=True, help="Replace the file even if it is edited, or from elsewhere."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 clips = count("--clips", "Views of each clip to average.", most=100, default=1)
 units = click.option(
@@ -82,6 +78,7 @@ labelling = _together(click.argument("model"), click.argument("csv", type=Path))
 table = _together(
     path("--out", "CSV", "By default, standard output."),
     click.option("--probabilities", is_flag=True, help="Add a column for each class."),
+    overwrite_file,
 )
 events = _together(
     threshold("The least score of an event."),

@@ -11,11 +11,17 @@ import pandas as pd
 from fusionzoo.datasets import DATASETS
 from fusionzoo.errors import DataError, failing_as, refuse_unknown
 from fusionzoo.files import PathLike
-from fusionzoo.manifest.csv_file import write_csv
+from fusionzoo.manifest.csv_file import files_in, write_csv
+from fusionzoo.outputs import Output
 
 
 def make_manifest(
-    dataset: str, root: PathLike, out: PathLike | None = None, **options: Any
+    dataset: str,
+    root: PathLike,
+    out: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    **options: Any,
 ) -> pd.DataFrame:
     """List a data set's samples, with absolute paths, and write them to `out` if it is given.
 
@@ -23,7 +29,8 @@ def make_manifest(
 
     Options: `split` (1 to 3) for ucf101, `window` (seconds) for mex, `top` (a number of classes)
     for isogd, and `levels` (such as `"subject/class"`) for folders. In the file, paths are
-    relative to it, so that both can move together.
+    relative to it, so that both can move together. An unedited earlier manifest is replaced, any
+    other file only with `overwrite`, and a recording never.
     """
     refuse_unknown("data set", DATASETS, dataset, error=DataError)
     folder = Path(root).expanduser().resolve()
@@ -41,7 +48,11 @@ def make_manifest(
         )
     if out is not None:
         base = Path(out).expanduser().absolute().parent.resolve()
-        write_csv(table.map(lambda cell: _written(cell, base)), out)
+        output = Output(out, "manifest", overwrite)
+        # A manifest may lie among the data set's files, but not in place of its annotations.
+        is_csv = Path(out).suffix.lower() == ".csv"
+        output.check_not_among(files_in(table.to_numpy().flat) if is_csv else [folder])
+        write_csv(table.map(lambda cell: _written(cell, base)), output)
     return table.map(lambda cell: str(cell) if isinstance(cell, Path) else cell)
 
 

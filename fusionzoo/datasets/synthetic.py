@@ -11,6 +11,7 @@ from scipy.io import savemat
 
 from fusionzoo.files import PathLike
 from fusionzoo.manifest.csv_file import write_csv
+from fusionzoo.outputs import Output
 
 GESTURES = ("circle", "lift", "punch", "wave")
 SKELETON_RATE, SENSOR_RATE = 30, 50
@@ -70,17 +71,25 @@ def _people(
         yield {"subject": subject, "split": "test" if subject > subjects - 2 else "train"}, body
 
 
+def _manifest_in(folder: Path, name: str) -> Output:
+    """Checked before any recording is written."""
+    manifest = Output(folder / name, "synthetic manifest")
+    manifest.check()
+    folder.mkdir(parents=True, exist_ok=True)
+    return manifest
+
+
 def write_recordings(folder: PathLike, subjects: int = 6, takes: int = 3, seed: int = 0) -> Path:
     """Write `.mat` skeletons, CSV sensor tables and their manifest. The last two subjects test."""
     random, rows, folder = np.random.default_rng(seed), [], Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    manifest = _manifest_in(folder, "manifest.csv")
     for who, body in _people(subjects, random):
         for gesture, take in itertools.product(GESTURES, range(1, takes + 1)):
             name = f"{gesture}_s{who['subject']}_t{take}"
             move = gesture, random.uniform(2, 3), random.uniform(0.8, 1.2)
             files = _write(folder, name, [move], body, random)
             rows.append({"id": name, **files, "label": gesture, **who})
-    write_csv(pd.DataFrame(rows), folder / "manifest.csv")
+    write_csv(pd.DataFrame(rows), manifest)
     return folder / "manifest.csv"
 
 
@@ -89,7 +98,7 @@ def write_long_recordings(
 ) -> Path:
     """One recording a subject, of gestures with and without rests between, and a row for each."""
     random, rows, folder = np.random.default_rng(seed), [], Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    manifest = _manifest_in(folder, "spans.csv")
     for who, body in _people(subjects, random):
         moves: Moves = []
         for gesture in random.permutation(np.resize(GESTURES, events)).tolist():
@@ -100,5 +109,5 @@ def write_long_recordings(
         for (gesture, *_), start, end in zip(moves[1::2], ends[::2], ends[1::2], strict=True):
             event = {"label": gesture, "start": start, "end": end}
             rows.append({**files, "skeleton_rate": SKELETON_RATE, **event, **who})
-    write_csv(pd.DataFrame(rows), folder / "spans.csv")
+    write_csv(pd.DataFrame(rows), manifest)
     return folder / "spans.csv"

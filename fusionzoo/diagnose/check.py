@@ -10,12 +10,14 @@ from fusionzoo.diagnose.layout import layout_lines
 from fusionzoo.diagnose.leaks import leaks, some
 from fusionzoo.errors import DataError
 from fusionzoo.files import PathLike
+from fusionzoo.manifest.csv_file import files_of
 from fusionzoo.manifest.infer import infer_spec
 from fusionzoo.manifest.labels import label_problems, names_in
 from fusionzoo.manifest.matching import laid_out, spec_for
 from fusionzoo.manifest.reading import ManifestSource, read_manifest
 from fusionzoo.manifest.rows import Manifest, Row
 from fusionzoo.manifest.split import shaping
+from fusionzoo.outputs import Output
 from fusionzoo.pipeline.cache import DiskCache
 from fusionzoo.pipeline.loader import Loader, path_problems
 from fusionzoo.readers.source import natural_order
@@ -67,15 +69,19 @@ def check(
     kinds: Mapping[str, str] | None = None,
     sync: bool = False,
     preview: PathLike | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Read every row, `test` rows too, without starting TensorFlow.
 
         print(fz.check("mine.csv", preview="mine.png"))
 
     `sync` suggests offsets between streams from their motion. `preview` is where to draw the
-    aligned streams of a few samples. The other arguments are as for `MultimodalSequence`.
+    aligned streams of a few samples, and `overwrite` lets it replace a file that is not an unedited
+    preview. The other arguments are as for `MultimodalSequence`.
     """
     read = read_manifest(manifest, spec, lenient=True)
+    if picture := None if preview is None else Output(preview, "preview", overwrite):
+        picture.check(files_of(read))
     rows = read.rows
     report = Report(len(rows) + len(read.problems), None, list(read.problems))
     report.splits = _counts(row.split for row in rows)
@@ -99,10 +105,10 @@ def check(
         from fusionzoo.diagnose.sync import suggest_offsets
 
         report.sync = suggest_offsets(rows, report.spec)
-    if preview is not None:
+    if picture:
         from fusionzoo.diagnose.preview import draw_preview
 
-        if not draw_preview(rows, loader, preview):
+        if not draw_preview(rows, loader, picture):
             report.warnings.append("no preview was drawn, since no row could be read.")
     return report
 

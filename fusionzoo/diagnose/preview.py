@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fusionzoo.errors import DataError, OutputError
-from fusionzoo.files import PathLike, new_file
 from fusionzoo.kinds import has_data, kind_of
 from fusionzoo.manifest.rows import Row
+from fusionzoo.outputs import Output
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.views import Sample, to_batch
 
 SAMPLES, TRIES = 3, 30
 
 
-def draw_preview(rows: Sequence[Row], loader: Loader, path: PathLike) -> bool:
+def draw_preview(rows: Sequence[Row], loader: Loader, output: Output) -> bool:
     """Returns whether any row could be drawn."""
     spec = loader.spec
     samples: list[tuple[Row, Sample]] = []
@@ -48,7 +48,7 @@ def draw_preview(rows: Sequence[Row], loader: Loader, path: PathLike) -> bool:
                 axis.set_yticks([])
             axis.set(xlim=span, ylabel=name)
         axes[-1].set_xlabel("seconds" if timeline.timed else "share of the recording (no clock)")
-    with new_file(path) as draft:
+    with output.writing() as draft:
         if draft.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
             raise OutputError(f"the preview cannot be written as {draft.name}. End it in .png.")
         figure.savefig(draft, dpi=90)

@@ -4,6 +4,8 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -16,8 +18,9 @@ from fusionzoo.evaluation.methods import Method, methods_for
 from fusionzoo.evaluation.report import comparison_page
 from fusionzoo.evaluation.scores import Result, clip_scores, ranked_by, share_right
 from fusionzoo.files import PathLike, check_destination, new_folder
-from fusionzoo.manifest.csv_file import write_csv
+from fusionzoo.manifest.csv_file import to_csv, write_csv
 from fusionzoo.models import COMBINATION
+from fusionzoo.outputs import is_recorded, record
 from fusionzoo.pipeline.views import lacking
 from fusionzoo.training.combination import best_mix, component_table, mixed
 
@@ -70,7 +73,7 @@ def compare(
         c3d: Whether to train the C3D models too, where there are pictures.
     """
     if out is not None:
-        check_destination(out, FILES, RESULTS, overwrite)
+        check_destination(out, _unedited, overwrite)
     parts, trained = Folds(data, spec, folds, seed, streams=streams, kinds=kinds), {}
     methods, key = methods_for(parts.data, dict(options or {}), c3d), ranked_by(parts.spec)
     for method in (method for method in methods if method.source is None):
@@ -84,7 +87,21 @@ def compare(
             print(f": {time.monotonic() - began:.0f} s", file=sys.stderr)
     results = {m.name: _assess(m, trained[m.source or m.name], parts) for m in methods}
     results = dict(sorted(results.items(), key=lambda pair: (-pair[1][key], pair[1]["parameters"])))
-    ranking = pd.DataFrame(
+    ranking = _ranking(results, key)
+    if out is not None:
+        curves = {name: found.histories for name, found in trained.items()}
+        with new_folder(out, _unedited, overwrite) as folder:
+            page = comparison_page(results, key, curves, len(parts.splits))
+            (folder / REPORT).write_text(page, encoding="utf-8")
+            (folder / RESULTS).write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
+            write_csv(ranking, folder / RANKING)
+            for name in FILES:
+                record(folder / name, name)
+    return ranking
+
+
+def _ranking(results: Mapping[str, Result], key: str) -> pd.DataFrame:
+    return pd.DataFrame(
         {
             "method": name,
             "streams": "+".join(result["streams"]),
@@ -94,14 +111,18 @@ def compare(
         }
         for name, result in results.items()
     )
-    if out is not None:
-        curves = {name: found.histories for name, found in trained.items()}
-        with new_folder(out, FILES, RESULTS, overwrite) as folder:
-            page = comparison_page(results, key, curves, len(parts.splits))
-            (folder / REPORT).write_text(page, encoding="utf-8")
-            (folder / RESULTS).write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
-            write_csv(ranking, folder / RANKING)
-    return ranking
+
+
+def _unedited(folder: Path) -> list[str]:
+    own = [name for name in FILES if is_recorded(folder / name, name)]
+    if not own:
+        # From an earlier release or another machine: two of the files vouch for each other.
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            text = (folder / RANKING).read_text(encoding="utf-8")
+            results = json.loads((folder / RESULTS).read_bytes())
+            is_same = text == to_csv(_ranking(results, text.split(",")[2]))
+            return list(FILES) if is_same else [REPORT, RESULTS]
+    return own
 
 
 def _assess(method: Method, found: _Trained, folds: Folds) -> Result:

@@ -1,6 +1,8 @@
 """`fz.evaluate`: a model's scores on labelled data."""
 
+import os
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from fusionzoo.errors import DataError, raise_problems
@@ -10,10 +12,13 @@ from fusionzoo.files import PathLike
 from fusionzoo.inference.exported import Predictor, open_model
 from fusionzoo.inference.inputs import Inputs
 from fusionzoo.inference.predict import class_scores
+from fusionzoo.manifest.csv_file import files_of
 from fusionzoo.manifest.labels import label_problems, targets
+from fusionzoo.outputs import Output
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.splicing import check_whole_recordings
 from fusionzoo.streams import whole
+from fusionzoo.zoo.catalog import released
 
 
 def evaluate(
@@ -26,6 +31,7 @@ def evaluate(
     threshold: float | None = None,
     window: float | None = None,
     report: PathLike | None = None,
+    overwrite: bool = False,
     check_units: bool = True,
 ) -> Result:
     """Score a model on a manifest's `test` rows, or on all of its rows if none is `test`.
@@ -42,12 +48,18 @@ def evaluate(
             and score the events against its rows: `edit_distance` and `segment_f1`. A continuous
             model is always scored so.
         report: An HTML file to write. For clips, it adds the cost of losing each stream.
+        overwrite: Let the report replace a file that is not an unedited report.
 
     The other arguments are as for `fz.predict`.
     """
+    page = None if report is None else Output(report, "report", overwrite)
+    if page and isinstance(model, str | os.PathLike):
+        page.check([released().get(str(model)) or Path(model).expanduser()])
     model = open_model(model)
     inputs = Inputs.of(data, model.spec, to_score=True)
     spec, rows, manifest = inputs.spec, inputs.rows, inputs.split.manifest
+    if page:
+        page.check(files_of(manifest))
     if not any(row.label for row in rows):
         raise DataError(f"{manifest.name}: evaluation needs labels. Add a column named label.")
     if events or spec.task == "continuous":
@@ -63,8 +75,8 @@ def evaluate(
         if report is not None and len(spec.streams) > 1:
             result["without"] = {key: share_right(scores(key), truth, spec) for key in spec.streams}
     result["split"] = inputs.scored_as
-    if report is not None:
+    if page:
         from fusionzoo.evaluation.report import write_evaluation
 
-        write_evaluation(report, result, model)
+        write_evaluation(page, result, model)
     return result

@@ -9,9 +9,9 @@ import numpy as np
 from fusionzoo.evaluation import plots
 from fusionzoo.evaluation.cost import measure
 from fusionzoo.evaluation.scores import SCORE_COLUMNS, TITLES, Result
-from fusionzoo.files import PathLike, new_file
 from fusionzoo.inference.exported import Predictor
 from fusionzoo.markup import Markup, element, paragraph, table
+from fusionzoo.outputs import Output
 
 MOST_CLASSES = 60
 STYLE = """
@@ -76,10 +76,10 @@ def comparison_page(results: Results, key: str, curves: Mapping[str, Any], folds
     )
 
 
-def write_evaluation(path: PathLike, result: Result, model: Predictor) -> None:
+def write_evaluation(output: Output, result: Result, model: Predictor) -> None:
     scores = _tabled("Scores", f"On {result.scope()}.", SCORE_COLUMNS, result.lines())
     content = _of_events(result) if result.timelines else _of_clips(result, model)
-    with new_file(path) as draft:
+    with output.writing() as draft:
         draft.write_text(_page("Evaluation", scores, *content), encoding="utf-8")
 
 

@@ -4,12 +4,16 @@ import csv
 import io
 import itertools
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from fusionzoo.errors import DataError
 from fusionzoo.files import PathLike, new_file
+from fusionzoo.manifest.rows import Manifest
+from fusionzoo.outputs import Output
+from fusionzoo.readers import images
 from fusionzoo.readers.formats import FORMAT_OF_SUFFIX
 from fusionzoo.readers.tables.delimited import find_delimiter, open_text, rows_of
 
@@ -74,6 +78,20 @@ def to_csv(table: pd.DataFrame) -> str:
     return text.getvalue()
 
 
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    with new_file(path) as draft:
+def write_csv(table: pd.DataFrame, to: Output | PathLike) -> None:
+    """A plain path is replaced whatever it holds, so a path from a user comes as an `Output`."""
+    with to.writing() if isinstance(to, Output) else new_file(to) as draft:
         draft.write_text(to_csv(table), encoding="utf-8")
+
+
+def files_of(manifest: Manifest) -> Iterator[Path]:
+    """The manifest's own file, and its recordings."""
+    yield Path(manifest.name)
+    yield from files_in(cell for row in manifest.rows for cell in row.cells.values())
+
+
+def files_in(cells: Iterable[object]) -> Iterator[Path]:
+    for path in {cell for cell in cells if isinstance(cell, Path)}:
+        yield path
+        if images.is_pattern(path):
+            yield from path.parent.glob(path.name)

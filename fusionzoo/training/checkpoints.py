@@ -6,7 +6,6 @@ settings and recordings, so another run neither resumes from it nor removes it.
 
 import hashlib
 import json
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ import numpy as np
 import safetensors.numpy
 
 from fusionzoo.errors import PresetError, log
-from fusionzoo.files import PathLike, new_file
+from fusionzoo.files import PathLike, clear_leftovers, new_file
 from fusionzoo.pipeline.cache import checksummed, is_intact
 
 SUFFIX = ".checkpoint"
@@ -76,8 +75,6 @@ def discard(folder: Path, run: str) -> None:
     """Remove a finished run's checkpoints, and their folder if no others are in it."""
     for path in folder.glob(f"{run}-*{SUFFIX}"):
         path.unlink(missing_ok=True)
-    if not any(folder.glob(f"*{SUFFIX}")):
-        for draft in folder.glob(".partial-*"):
-            shutil.rmtree(draft, ignore_errors=True)
+    clear_leftovers(folder)
     with suppress(OSError):
         folder.rmdir()

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from fusionzoo.errors import PresetError, failing_as
-from fusionzoo.files import PathLike, cache_folder, sha256_of
+from fusionzoo.files import PathLike, cache_folder, cached, sha256_of
 from fusionzoo.zoo import archive
 from fusionzoo.zoo.catalog import CONFIG_FILE, WEIGHTS_FILE
 
@@ -23,24 +23,27 @@ def local_copy(name: PathLike, sha256: str | None) -> Path:
     text = str(name)
     if text.lower().startswith(("https://", "http://")):
         address, _, fragment = text.partition("#sha256=")
-        return _unpacked(address, (sha256 or fragment).strip().lower() or None)
+        return cached(partial(_unpacked, address, (sha256 or fragment).strip().lower() or None))
     path = Path(name).expanduser()
     if archive.is_archive(path):
-        return _unpacked(path, sha256.strip().lower() if sha256 else sha256_of(path))
+        digest = sha256.strip().lower() if sha256 else sha256_of(path)
+        return cached(partial(_unpacked, path, digest))
     if sha256:
         raise PresetError(
             "sha256= is for an archive. Pin a repository with hf://owner/name@commit."
         )
-    return _from_hugging_face(text) if text.startswith("hf://") else path
+    if text.startswith("hf://"):
+        return cached(partial(_from_hugging_face, text), "HF_HOME")
+    return path
 
 
-def _unpacked(source: str | Path, sha256: str | None) -> Path:
+def _unpacked(source: str | Path, sha256: str | None, cache: Path | None) -> Path:
     from filelock import FileLock
 
     if isinstance(source, str):
         _check_address(source)
     key = hashlib.sha256(ascii(sha256 or source).encode()).hexdigest()[:32]
-    folder = cache_folder() / "presets" / key
+    folder = (cache or cache_folder()) / "presets" / key
     if archive.is_whole(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -112,13 +115,13 @@ def _download(address: str, path: Path) -> Path:
     return path
 
 
-def _from_hugging_face(name: str) -> Path:
+def _from_hugging_face(name: str, cache: Path | None) -> Path:
     from huggingface_hub import hf_hub_download
 
     repository, _, revision = name.removeprefix("hf://").strip("/").partition("@")
     remedy = "Check that it is a fusionzoo preset, and that you may read it."
     for again in (False, True):
-        fetch = partial(hf_hub_download, repository, force_download=again)
+        fetch = partial(hf_hub_download, repository, cache_dir=cache, force_download=again)
         with failing_as(PresetError, f"{name} could not be downloaded", remedy):
             folder = Path(fetch(CONFIG_FILE, revision=revision or None)).parent
             archive.check_format(folder)

@@ -12,6 +12,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -102,6 +103,24 @@ def test_a_killed_download_is_cleared_by_the_next(server):
     server.fault = None
     folder = local_copy(server.address, None)
     assert server.copies() == [folder]
+
+
+def test_an_unusable_cache_stops_no_archive_or_download(server, tmp_path, monkeypatch, caplog):
+    from fusionzoo.backbones.checkpoints import Checkpoint
+
+    (tmp_path / "p.zip").write_bytes(server.files["p.zip"])
+    monkeypatch.setenv("FUSIONZOO_CACHE", str(tmp_path / "p.zip/cache"))
+    for source in (server.address, tmp_path / "p.zip"):
+        assert (local_copy(source, None) / "preset.json").read_bytes() == FILES["preset.json"]
+    assert Checkpoint("a", server.address, "", "").fetch().read_bytes() == server.files["p.zip"]
+    assert "Set FUSIONZOO_CACHE" in caplog.text
+
+
+def test_a_read_only_cache_still_gives_what_it_holds(server, monkeypatch, caplog):
+    folder = local_copy(server.address, None)
+    monkeypatch.setattr(Path, "mkdir", mock.Mock(side_effect=PermissionError))
+    assert (local_copy(server.address, None), server.downloads) == (folder, 1)
+    assert not caplog.text
 
 
 def test_hashes_absent_files_and_newer_formats(server):
