@@ -31,6 +31,7 @@ _MODULES = {
     "zoo.save": "save",
     "models.gethr.configurations": "paper_data",
     "training.fit": "fit",
+    "training.calibration": "calibrate",
     "training.frozen": "unfreeze",
     "inference.predict": "predict prepare",
     "evaluation.evaluate": "evaluate",

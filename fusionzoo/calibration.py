@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 # How far outside the training samples a size may lie. Gravity gives a steady one.
 STEADY_FACTOR, FACTOR = 3.0, 6.0
+# A clip is odd this many times outside the training clips' lengths. An activity is cut sooner.
+ODD_FACTOR, SLIDING_FACTOR = 3.0, 1.25
+
+# A row's seconds, if it has a clock, and each stream's number of samples.
+type Length = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -61,21 +66,59 @@ class Lengths:
 
 
 @dataclass(frozen=True)
+class Clips:
+    """The training clips show `ongoing` activities, or else single gestures. `spans` has the
+    shortest, the usual and the longest of each part of a `Length`.
+    """
+
+    SECONDS: ClassVar[str] = "Seconds"  # no stream's name has a capital
+
+    ongoing: bool
+    spans: Mapping[str, Sequence[float]]
+
+    def for_streams(self, origins: Mapping[str, str]) -> Clips:
+        """`origins` has the old name for each new one."""
+        names = {**origins, self.SECONDS: self.SECONDS}
+        return Clips(self.ongoing, {k: self.spans[v] for k, v in names.items() if v in self.spans})
+
+    def ratios(self, length: Length) -> tuple[float, float, float]:
+        """Of a length to the three: in seconds, or else for the stream that is most as usual."""
+        shared = self.spans.keys() & length.keys()
+        names = {self.SECONDS} & shared or sorted(shared)
+        found = [length[name] / np.maximum(self.spans[name], 1e-9) for name in names]
+        return tuple(min(found, key=lambda own: abs(np.log(own[1])), default=np.ones(3)).tolist())
+
+    def is_odd(self, length: Length) -> bool:
+        to_shortest, _, to_longest = self.ratios(length)
+        return to_shortest < 1 / ODD_FACTOR or (to_longest > ODD_FACTOR and not self.ongoing)
+
+    def window(self, length: Length) -> float:
+        """The share of a row that is a usual clip, or 1 if the row may be taken whole."""
+        _, to_usual, to_longest = self.ratios(length)
+        is_long = to_longest > (SLIDING_FACTOR if self.ongoing else ODD_FACTOR)
+        return 1 / to_usual if is_long else 1.0
+
+
+@dataclass(frozen=True)
 class Calibration:
     ranges: Mapping[str, Range] = field(default_factory=dict)
     lengths: Lengths | None = None
     threshold: float | None = None  # the least score of an event
+    clips: Clips | None = None
+    ignored: Sequence[str] = ()  # streams whose presence gave the training labels away
 
     def to_dict(self) -> dict[str, Any]:
         events = asdict(self.lengths) if self.lengths else {}
         if self.threshold is not None:
             events["threshold"] = self.threshold
         ranges = {name: each.to_dict() for name, each in self.ranges.items()}
-        return {key: value for key, value in (("ranges", ranges), ("events", events)) if value}
+        own = {"ranges": ranges, "events": events, "clips": self.clips and asdict(self.clips)}
+        return {key: value for key, value in (own | {"ignored": self.ignored}).items() if value}
 
     @classmethod
     def from_dict(cls, notes: Mapping[str, Any]) -> Calibration:
         events = dict(notes.get("events", {}))
         threshold = events.pop("threshold", None)
         ranges = {name: Range(**each) for name, each in notes.get("ranges", {}).items()}
-        return cls(ranges, Lengths(**events) if events else None, threshold)
+        lengths, clips = Lengths(**events) if events else None, notes.get("clips")
+        return cls(ranges, lengths, threshold, clips and Clips(**clips), notes.get("ignored", ()))

@@ -43,6 +43,11 @@ def raise_problems(problems: Sequence[str]) -> None:
         raise DataError("\n  ".join(lines))
 
 
+def some(names: Sequence[object], shown: int = 5) -> str:
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(map(str, names[:shown])) + more
+
+
 def unknown(what: str, value: object, choices: Iterable[str]) -> str:
     """Word the message for a name that is not among `choices`."""
     names = list(choices)

@@ -73,6 +73,12 @@ def mean_average_precision(
     return np.asarray(total / np.maximum((weights @ truth > 0).sum(1), 1))
 
 
+def area_under_roc(positive: np.ndarray, negative: np.ndarray) -> float:
+    """The chance that a positive outscores a negative. A tie counts half."""
+    below = [np.searchsorted(np.sort(negative), positive, side) for side in ("left", "right")]
+    return float(np.mean(below) / len(negative))
+
+
 def edit_distance(truth: Sequence[str], found: Sequence[str]) -> int:
     """The fewest insertions, deletions and substitutions that turn one into the other."""
     places = np.arange(len(found) + 1)

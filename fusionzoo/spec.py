@@ -2,6 +2,7 @@
 
 import json
 import keyword
+import math
 import numbers
 import re
 import unicodedata
@@ -14,7 +15,7 @@ from typing import Any
 
 from fusionzoo import markup
 from fusionzoo.errors import SpecError, refuse_unknown
-from fusionzoo.streams import Stream, whole
+from fusionzoo.streams import Stream, stream_kind, whole
 
 TASKS = ("single", "multi", "continuous")
 BACKGROUND = "background"
@@ -82,6 +83,10 @@ class Spec:
         stream = self.streams[name]
         return (self.steps * stream.multiple if self.steps else None, *stream.shape)
 
+    def values_in(self, steps: int) -> int:
+        """How many numbers all streams hold in so many steps."""
+        return steps * sum(each.multiple * math.prod(each.shape) for each in self.streams.values())
+
     def replace(self, **changes: Any) -> Spec:
         """A copy with some fields changed. Giving `rate` drops `steps`, and the reverse."""
         cleared = {"steps": None, "rate": None} if changes.keys() & {"steps", "rate"} else {}
@@ -114,8 +119,10 @@ class Spec:
 
     @classmethod
     def from_dict(cls, config: Mapping[str, Any]) -> Spec:
-        options = stream_options(config["streams"])
-        streams = {name: Stream.from_dict(stream) for name, stream in options.items()}
+        streams = {
+            name: Stream.from_dict(stream_kind(options.get("kind")).as_first_stored | options)
+            for name, options in stream_options(config["streams"]).items()
+        }
         return cls(**{**config, "streams": streams})
 
     def to_json(self) -> str:

@@ -58,6 +58,8 @@ class Stream:
     kind: ClassVar[str]
     dtype: ClassVar[str] = "float32"
     limits: ClassVar[dict[str, int]] = {}  # of its options that are whole numbers
+    # What a stored spec means by lacking an option, where that is not the default.
+    as_first_stored: ClassVar[dict[str, Any]] = {}
 
     _: KW_ONLY
     multiple: int = 1
@@ -86,8 +88,11 @@ class Stream:
         return None
 
     def ordered_like(self, other: Stream) -> Stream:
-        """If both have the same channels, this stream with the other's order of them."""
-        return self
+        """If both have the same channels, this stream with the other's order of them. A stored
+        model's way to prepare them stays too.
+        """
+        kept = self.as_first_stored if other.kind == self.kind else ()
+        return self.replace(**{name: getattr(other, name) for name in kept}) if kept else self
 
     def reading_like(self, other: Stream) -> Stream:
         """This stream, for files that are laid out as the other's are."""
@@ -320,12 +325,22 @@ class Depth(Frames):
 
 @dataclass(frozen=True, repr=False)
 class Flow(Frames):
-    """Optical flow of a video: x and y in resized pixels a frame, for `stack` frames in a row."""
+    """Optical flow of a video: x and y in resized pixels a frame, for `stack` frames in a row.
+
+    They are frames at `frame_rate`, whatever the video's own. With None, they are its own.
+    """
 
     kind = "flow"
     limits: ClassVar = {"stack": 32}
+    as_first_stored: ClassVar = {"frame_rate": None}
     _: KW_ONLY
     stack: int = 1
+    frame_rate: float | None = field(default=25.0, compare=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.frame_rate is not None and not below("frame_rate", self.frame_rate, 1000):
+            raise SpecError("frame_rate must be above 0, or None for each video's own.")
 
     @property
     def planes(self) -> int:
@@ -334,13 +349,18 @@ class Flow(Frames):
 
 @dataclass(frozen=True, repr=False)
 class Audio(Stream):
-    """Mono sound: at each step, the `samples` samples around it, never stretched."""
+    """Mono sound: at each step, the `samples` samples around it, never stretched.
+
+    With `loudest`, a step that is longer than that gives its loudest stretch, not its middle.
+    """
 
     kind = "audio"
     limits: ClassVar = {"samples": 10**6, "sample_rate": 192_000}
+    as_first_stored: ClassVar = {"loudest": False}
     samples: int = 640
     _: KW_ONLY
     sample_rate: int = 16000
+    loudest: bool = field(default=True, compare=False)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -107,6 +107,11 @@ def check(csv: str, spec: Any, **options: Any) -> None:
 @shared.count("--unfreeze", "Then train the backbone too, for this long.", metavar="EPOCHS")
 @shared.choice("--class-weight", "balanced", "Let rare classes count as much as common ones.")
 @shared.threshold("Store this as the least score of an event. Low suits data with no distractors.")
+@click.option(
+    "--ongoing/--gestures",
+    default=None,
+    help="What the clips show. A model of ongoing activities slides over long recordings.",
+)
 @shared.count("--batch-size", "Samples a step, over all workers.")
 @click.option("--precision", help="mixed_bfloat16 or mixed_float16.")
 @click.option("--resume", is_flag=True, help="Go on from the last epoch of this same command.")
@@ -126,6 +131,20 @@ def train(**options: Any) -> None:
 
 @main.command()
 @shared.labelling
+@shared.path("--out", "DIR", "The preset to write.", required=True)
+@shared.overwrite
+def calibrate(model: str, csv: Path, out: Path, overwrite: bool) -> None:
+    """Show an older model its training data, so that it scores other input low."""
+    start_tensorflow()
+    from fusionzoo.zoo.save import check_can_save
+
+    check_can_save(out, overwrite)
+    fz.save(fz.calibrate(fz.load(model), csv), out, overwrite=overwrite)
+    click.echo(f"Saved the model to {out}.", err=True)
+
+
+@main.command()
+@shared.labelling
 @shared.as_json
 @shared.path("--report", "HTML", "Write a report too.")
 @shared.count("--top-k", default=5)
@@ -133,6 +152,7 @@ def train(**options: Any) -> None:
 @click.option("--events", is_flag=True, help="Score a clip model on finding the rows' spans.")
 @shared.events
 @shared.units
+@shared.leaks
 @shared.overwrite_file
 def evaluate(model: str, csv: Path, as_json: bool, **options: Any) -> None:
     """Score a model on the test rows, or on all rows if none is test."""
@@ -144,6 +164,8 @@ def evaluate(model: str, csv: Path, as_json: bool, **options: Any) -> None:
     for index, (title, value, interval) in enumerate(result.lines()):
         scope = "" if index else f" on {result.scope()}"
         click.echo(f"{title}  {value} (95% interval {interval}){scope}")
+    if not result["samples"]:
+        click.echo("No row is of a class that the model has, so there is no accuracy.")
     for subject, accuracy in result.get("per_subject", {}).items():
         click.echo(f"subject {subject}: {accuracy:.1%}")
 
@@ -187,6 +209,7 @@ def _answer(
 @main.command()
 @shared.labelling
 @shared.table
+@click.option("--notes", is_flag=True, help="Add a column that says why a row is odd.")
 @shared.clips
 @shared.units
 def predict(**options: Any) -> None:

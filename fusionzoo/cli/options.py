@@ -67,6 +67,9 @@ overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier r
 overwrite_file = click.option(
     "--overwrite", is_flag=True, help="Replace the file even if it is edited, or from elsewhere."
 )
+leaks = click.option(
+    "--allow-leaks", is_flag=True, help="Only warn of data on both sides, and of telltale streams."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 clips = count("--clips", "Views of each clip to average.", most=100, default=1)
 units = click.option(
@@ -107,4 +110,5 @@ training = _together(
     ),
     count("--epochs", "By default, what suits the data's size."),
     click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), show_default=True),
+    leaks,
 )

@@ -51,7 +51,9 @@ def train_and_save(given: SimpleNamespace) -> None:
 
     def train(suffix: str, epochs: int | None, weigh: bool) -> None:
         store = folder.with_name(f"{folder.name}.{suffix}")
-        shared = {"class_weight": given.class_weight, "resume": given.resume}
+        shared = {
+            k: getattr(given, k) for k in ("class_weight", "resume", "ongoing", "allow_leaks")
+        }
         history = fz.fit(model, data, epochs=epochs, weigh=weigh, checkpoints=store, **shared)
         finished.append((store, history.checkpoint_run))
 

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from fusionzoo.diagnose import leaks
 from fusionzoo.diagnose.layout import layout_lines
-from fusionzoo.diagnose.leaks import leaks, some
-from fusionzoo.errors import DataError
+from fusionzoo.errors import DataError, some
 from fusionzoo.files import PathLike
 from fusionzoo.manifest.csv_file import files_of
 from fusionzoo.manifest.infer import infer_spec
-from fusionzoo.manifest.labels import label_problems, names_in
+from fusionzoo.manifest.labels import is_test, label_problems, names_in, unknown_names
 from fusionzoo.manifest.matching import laid_out, spec_for
 from fusionzoo.manifest.reading import ManifestSource, read_manifest
 from fusionzoo.manifest.rows import Manifest, Row
-from fusionzoo.manifest.split import shaping
+from fusionzoo.manifest.split import Split, shaping
 from fusionzoo.outputs import Output
 from fusionzoo.pipeline.cache import DiskCache
 from fusionzoo.pipeline.loader import Loader, path_problems
@@ -26,7 +26,7 @@ from fusionzoo.spec import Spec, select_names
 
 @dataclass
 class Report:
-    """`problems` stop training. `warnings` do not, but may make its scores misleading."""
+    """`problems` are rows that cannot be read. `warnings` say what would make scores mislead."""
 
     rows: int
     spec: Spec | None
@@ -87,7 +87,7 @@ def check(
     report.splits = _counts(row.split for row in rows)
     report.subjects = _counts(row.subject for row in rows if row.subject)
     report.classes = _counts(name for row in rows for name in names_in(row, "multi"))
-    report.warnings = [*read.notes, *leaks(rows), *_class_warnings(rows, report.classes)]
+    report.warnings = [*read.notes, *_class_warnings(rows, report.classes)]
     if isinstance(spec, Spec):
         report.spec = laid_out(shaping(read), spec_for(read, spec, streams))
     elif rows:
@@ -96,11 +96,17 @@ def check(
         report.problems = list(dict.fromkeys(report.problems))
         return report
     if report.classes:
-        report.problems += label_problems(rows, report.spec)
+        unknown = unknown_names(list(filter(is_test, rows)), report.spec)
+        report.problems += label_problems(rows, report.spec, may_be_unknown=is_test)
+        if unknown:
+            report.warnings.append(
+                f"only test rows have the labels {some(unknown)}: they will count as unknowns."
+            )
     loader = Loader(report.spec, DiskCache.from_environment())
     problems, missing = loader.scan(rows)
     report.problems, report.missing = list(dict.fromkeys(report.problems + problems)), dict(missing)
     report.layouts = layout_lines(rows, loader)
+    report.warnings += _leaks(Split.of(read), loader)
     if sync:
         from fusionzoo.diagnose.sync import suggest_offsets
 
@@ -111,6 +117,15 @@ def check(
         if not draw_preview(rows, loader, picture):
             report.warnings.append("no preview was drawn, since no row could be read.")
     return report
+
+
+def _leaks(split: Split, loader: Loader) -> list[str]:
+    found = leaks.audit(split, None, loader)[2]
+    found += leaks.telltales(leaks.presences(split.train, loader)).values()
+    return [
+        f"{leak} Training refuses this. {leak.remedy}" if leak.remedy else str(leak)
+        for leak in found
+    ]
 
 
 def _infer_what_is_readable(

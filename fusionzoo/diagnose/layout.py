@@ -4,8 +4,7 @@ import statistics
 from collections.abc import Sequence
 from contextlib import suppress
 
-from fusionzoo.diagnose.leaks import some
-from fusionzoo.errors import DataError
+from fusionzoo.errors import DataError, some
 from fusionzoo.layout import Layout
 from fusionzoo.manifest.layouts import spaced
 from fusionzoo.manifest.rows import Row, by_recording

@@ -55,6 +55,7 @@ def compare(
     options: Mapping[str, Any] | None = None,
     c3d: bool = True,
     seed: int = 0,
+    allow_leaks: bool = False,
     overwrite: bool = False,
     verbose: bool = True,
 ) -> pd.DataFrame:
@@ -62,7 +63,7 @@ def compare(
 
         fz.compare("mine.csv", "comparison")  # writes comparison/report.html
 
-    Folds keep subjects apart, and `test` rows are never read.
+    Folds keep subjects apart, and `test` rows are only searched for leaks.
 
     Args:
         out: A folder for `report.html`, `ranking.csv` and `results.json`.
@@ -71,10 +72,11 @@ def compare(
         epochs: For every method. By default, half of what its recipe would take.
         options: Options of `build_gethr`, such as `recipe`, for all of its methods.
         c3d: Whether to train the C3D models too, where there are pictures.
+        allow_leaks: As for `fz.fit`.
     """
     if out is not None:
         check_destination(out, _unedited, overwrite)
-    parts, trained = Folds(data, spec, folds, seed, streams=streams, kinds=kinds), {}
+    parts, trained = Folds(data, spec, folds, seed, allow_leaks, streams=streams, kinds=kinds), {}
     methods, key = methods_for(parts.data, dict(options or {}), c3d), ranked_by(parts.spec)
     for method in (method for method in methods if method.source is None):
         began = time.monotonic()
@@ -144,7 +146,7 @@ def _assess(method: Method, found: _Trained, folds: Folds) -> Result:
     weights = dict(zip(names, np.mean(shares, 0).tolist(), strict=True))
     without = {key: share_right(answers[key], truth, spec) for key in streams if len(streams) > 1}
     result.update(streams=streams, weights=weights, without=without, command=method.command)
-    return Result(result, **measure(model))
+    return Result(result, leaks=folds.leaks, **measure(model))
 
 
 def _sides(sizes: list[int]) -> list[np.ndarray]:

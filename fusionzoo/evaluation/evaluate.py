@@ -2,21 +2,26 @@
 
 import os
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from fusionzoo.errors import DataError, raise_problems
+from fusionzoo.diagnose.leaks import Leak, between, judged, trained_on
+from fusionzoo.errors import DataError, log, raise_problems, some
 from fusionzoo.evaluation.events import event_scores
-from fusionzoo.evaluation.scores import Result, clip_scores, share_right
+from fusionzoo.evaluation.scores import Result, clip_scores, share_right, unknown_scores
 from fusionzoo.files import PathLike
+from fusionzoo.inference.clips import clip_answers
 from fusionzoo.inference.exported import Predictor, open_model
 from fusionzoo.inference.inputs import Inputs
-from fusionzoo.inference.predict import class_scores
+from fusionzoo.inference.predict import warned
 from fusionzoo.manifest.csv_file import files_of
-from fusionzoo.manifest.labels import label_problems, targets
+from fusionzoo.manifest.labels import label_problems, targets, unknown_names
 from fusionzoo.outputs import Output
+from fusionzoo.pipeline.contents import Contents
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.splicing import check_whole_recordings
+from fusionzoo.provenance import Provenance
 from fusionzoo.streams import whole
 from fusionzoo.zoo.catalog import released
 
@@ -31,6 +36,7 @@ def evaluate(
     threshold: float | None = None,
     window: float | None = None,
     report: PathLike | None = None,
+    allow_leaks: bool = False,
     overwrite: bool = False,
     check_units: bool = True,
 ) -> Result:
@@ -42,12 +48,15 @@ def evaluate(
     Returns a dict of `accuracy` (for several labels a sample, the share with all of them right),
     `top_k_accuracy`, `macro_f1`, `mean_average_precision`, their 95% `intervals`, `samples`,
     `split`, the recall `per_class`, the accuracy `per_subject`, and the `confusion`.
+    Those are of the model's classes. Rows with `unknown_labels` should score low, and
+    `unknown_passed` of them do not. `leaks` says what makes the scores look too good.
 
     Args:
         events: Search each whole recording, as `fz.detect` does with `threshold` and `window`,
             and score the events against its rows: `edit_distance` and `segment_f1`. A continuous
             model is always scored so.
         report: An HTML file to write. For clips, it adds the cost of losing each stream.
+        allow_leaks: Only warn of test rows that repeat the manifest's training data.
         overwrite: Let the report replace a file that is not an unedited report.
 
     The other arguments are as for `fz.predict`.
@@ -62,21 +71,55 @@ def evaluate(
         page.check(files_of(manifest))
     if not any(row.label for row in rows):
         raise DataError(f"{manifest.name}: evaluation needs labels. Add a column named label.")
+    leaks, trained = _leaks(model, inputs, allow_leaks)
     if events or spec.task == "continuous":
         check_whole_recordings(manifest)
         options = {"threshold": threshold, "window": window, "check_units": check_units}
         result = event_scores(model, inputs, **options)
     else:
-        if problems := label_problems(rows, spec):
-            raise_problems(problems + Loader(spec, inputs.cache).scan(rows)[0])
-        scores = partial(class_scores, model, inputs, clips, check_units)
-        truth, subjects = targets(rows, spec), [row.subject for row in rows]
-        result = clip_scores(scores(), truth, subjects, spec, whole("top_k", top_k))
-        if report is not None and len(spec.streams) > 1:
-            result["without"] = {key: share_right(scores(key), truth, spec) for key in spec.streams}
+        with_losses = bool(page) and len(spec.streams) > 1
+        result = _of_clips(model, inputs, clips, whole("top_k", top_k), check_units, with_losses)
+    result.update(leaks=leaks, trained_on=trained, unknown_labels=unknown_names(rows, spec))
+    if told := result.unknowns():
+        log.warning("%s", told)
     result["split"] = inputs.scored_as
     if page:
         from fusionzoo.evaluation.report import write_evaluation
 
         write_evaluation(page, result, model)
+    return result
+
+
+def _leaks(model: Predictor, inputs: Inputs, allowed: bool) -> tuple[list[str], int]:
+    """And how many of the rows the model has trained on. An export does not know."""
+    rows, scored = inputs.rows, set(inputs.rows)
+    marks = {"test": ("train", "val"), "val": ("train",)}.get(str(inputs.scored_as), ())
+    others = [row for row in inputs.split.manifest.rows if row.split in marks and row not in scored]
+    past = model.blueprint.provenance if hasattr(model, "blueprint") else Provenance()
+    if not others and not past.recordings:
+        return [], 0
+    contents = Contents([*others, *rows], Loader(inputs.spec, inputs.cache))
+    found = between({"train": others, str(inputs.scored_as): rows}, contents) if others else []
+    if trained := trained_on(past, rows, contents):
+        summary = f"the model has trained on {len(trained)} of the {len(rows)} rows that are scored"
+        found.append(Leak(summary, some([f"row {row.number}" for row in trained])))
+    return judged(found, allowed), len(trained)
+
+
+def _of_clips(
+    model: Predictor, inputs: Inputs, clips: int, top_k: int, check_units: bool, with_losses: bool
+) -> Result:
+    spec, rows = inputs.spec, inputs.rows
+    if problems := label_problems(rows, spec, may_be_unknown=lambda row: True):
+        raise_problems(problems + Loader(spec, inputs.cache).scan(rows)[0])
+    answered, truth = partial(clip_answers, model, inputs, clips, check_units), targets(rows, spec)
+    answers, lengths = answered()
+    warned([row.id for row in rows], answers, lengths, spec)
+    known = truth.any(1) | [not row.label for row in rows]
+    subjects = [row.subject for row in compress(rows, known)]
+    result = clip_scores(answers.trusted[known], truth[known], subjects, spec, top_k)
+    result.update(unknown_scores(answers.score, known, truth.any(1)))
+    if with_losses and known.any():
+        lost = {name: answered(name)[0].trusted[known] for name in spec.streams}
+        result["without"] = {key: share_right(own, truth[known], spec) for key, own in lost.items()}
     return result

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from fusionzoo import metrics
-from fusionzoo.errors import DataError, SpecError, raise_problems
+from fusionzoo.errors import DataError, SpecError
 from fusionzoo.evaluation.scores import Result
 from fusionzoo.inference.continuous.detect import events_of
 from fusionzoo.inference.exported import Predictor
 from fusionzoo.inference.inputs import Inputs
-from fusionzoo.manifest.labels import label_problems
 from fusionzoo.manifest.rows import by_recording
 from fusionzoo.pipeline.splicing import true_events
 from fusionzoo.spec import BACKGROUND
@@ -27,7 +26,6 @@ def event_scores(model: Predictor, inputs: Inputs, **options: Any) -> Result:
     if spec.task == "multi":
         raise SpecError("events with several labels at once have no order, so cannot be scored.")
     labelled = [row for row in inputs.rows if row.label not in ("", BACKGROUND)]
-    raise_problems(label_problems(labelled, spec))
     if not labelled:
         raise DataError(
             f"{inputs.split.manifest.name}: no row is an event. Give each a label, start and end."
@@ -36,10 +34,13 @@ def event_scores(model: Predictor, inputs: Inputs, **options: Any) -> Result:
         replace(rows[0], start=0.0 if rows[0].is_span else None, end=None): rows
         for rows in by_recording(inputs.rows)
     }
-    timelines, tallies, subjects = [], [], []
+    timelines, tallies, subjects, passed = [], [], [], list[bool]()
     for row, recording, events in events_of(model, list(groups), spec, **options):
         truth = [(start, end, own.label) for start, end, own in true_events(groups[row], recording)]
         found = [(event.start, event.end, spec.classes[event.label]) for event in events]
+        # An event of a class that the model lacks is a distractor.
+        passed += [_is_taken(each, found) for each in truth if each[2] not in spec.classes]
+        truth = [each for each in truth if each[2] in spec.classes]
         first, last = recording.span(row)
         edits = metrics.edit_distance(*([label for *_, label in side] for side in (truth, found)))
         agreed = _seconds_agreed(truth, found, first, last)
@@ -61,7 +62,9 @@ def event_scores(model: Predictor, inputs: Inputs, **options: Any) -> Result:
     own = pd.DataFrame(tallies).groupby(np.array(subjects), sort=False).sum()
     result = Result.of(
         scores,
-        samples=len(labelled),
+        samples=len(labelled) - len(passed),
+        unknown_samples=len(passed),
+        unknown_passed=float(np.mean(passed)) if passed else None,
         recordings=len(tallies),
         found=int(found_count[0]),
         edits=int(edits[0]),
@@ -71,6 +74,10 @@ def event_scores(model: Predictor, inputs: Inputs, **options: Any) -> Result:
     )
     result.timelines = timelines
     return result
+
+
+def _is_taken(event: tuple[float, float, str], found: list[Any]) -> bool:
+    return any(event[0] <= (start + end) / 2 < event[1] for start, end, _ in found)
 
 
 def _seconds_agreed(truth: list[Any], found: list[Any], first: float, last: float) -> float:

@@ -7,12 +7,13 @@ from typing import Any
 
 import keras
 
+from fusionzoo.diagnose import leaks
 from fusionzoo.errors import SpecError
 from fusionzoo.manifest.labels import targets
 from fusionzoo.models import FusionModel, build_optimizer
 from fusionzoo.pipeline.batches import Batches
-from fusionzoo.pipeline.contents import contents_of
 from fusionzoo.pipeline.sequence import MultimodalSequence
+from fusionzoo.pipeline.survey import alone
 from fusionzoo.streams import whole
 from fusionzoo.training.fit import HELD_OUT, run_recipe
 from fusionzoo.training.inputs import for_spec, read_for
@@ -23,10 +24,13 @@ from fusionzoo.training.workers import Workers
 class Folds:
     """Subject-wise `splits`. A count of 1 is one hold-out: the `val` rows, if there are any.
 
-    `rows` are the validated ones, fold by fold, and `truth` their targets.
+    `rows` are the validated ones, fold by fold, and `truth` their targets. A stream whose presence
+    gives the label away is left out, and `leaks` say so.
     """
 
-    def __init__(self, data: Any, spec: Any, count: int, seed: int, **options: Any) -> None:
+    def __init__(
+        self, data: Any, spec: Any, count: int, seed: int, allow_leaks: bool, **options: Any
+    ) -> None:
         if not isinstance(data, MultimodalSequence):
             data = MultimodalSequence(data, spec, **options)
         elif spec is not None or any(options.values()):
@@ -39,13 +43,21 @@ class Folds:
             )
         split, self.data = read_for(data.spec, data, seed)
         self.data.preload()
+        split, self._contents, found = leaks.audit(split, None, self.data.loader)
+        found += leaks.across_subjects(split.rows, self._contents)
+        self.leaks = leaks.judged(found, allow_leaks)
+        ignored, said = leaks.to_ignore(self.data, alone, allow_leaks)
+        if ignored:
+            kept = [name for name in data.spec.streams if name not in ignored]
+            self.data = for_spec(self.data, self.data.spec.select(kept))
+        self.leaks += said
+        split = replace(split, ties=None) if allow_leaks else split
         if whole("folds", count, 1000) > 1:
             self.splits = split.folds("subject", count, seed)
         else:
             self.splits = [split.held_out("subject", HELD_OUT, seed).with_some_val()]
         self.spec, self.rows = self.data.spec, [row for each in self.splits for row in each.val]
         self.truth = targets(self.rows, self.spec)
-        self._contents = contents_of(split.rows, self.data.loader)
 
     def train(
         self, model: FusionModel, epochs: int | None, share: float = 1.0

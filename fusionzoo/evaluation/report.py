@@ -69,6 +69,7 @@ def comparison_page(results: Results, key: str, curves: Mapping[str, Any], folds
     return _page(
         "Does fusion help?",
         paragraph(_verdict(results, key)),
+        _leaks(best),
         paragraph("To train the best on all rows, add your --spec and --kind to: ", command),
         _section("Ranking", method, _ranking(results, key)),
         *_details(results, f" of {name}"),
@@ -80,7 +81,20 @@ def write_evaluation(output: Output, result: Result, model: Predictor) -> None:
     scores = _tabled("Scores", f"On {result.scope()}.", SCORE_COLUMNS, result.lines())
     content = _of_events(result) if result.timelines else _of_clips(result, model)
     with output.writing() as draft:
-        draft.write_text(_page("Evaluation", scores, *content), encoding="utf-8")
+        draft.write_text(
+            _page("Evaluation", _leaks(result), scores, _unknowns(result), *content),
+            encoding="utf-8",
+        )
+
+
+def _leaks(result: Result) -> Markup:
+    items = (element("li", f"{leak}.") for leak in result["leaks"])
+    note = "Found in the data. Unless it was set right, each makes the scores look too good."
+    return _section("Leaks", note, element("ul", *items)) if result["leaks"] else Markup()
+
+
+def _unknowns(result: Result) -> Markup:
+    return _section("Unknown classes", told) if (told := result.unknowns()) else Markup()
 
 
 def _of_events(result: Result) -> list[Markup]:

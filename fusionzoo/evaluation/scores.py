@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusionzoo import markup, metrics
+from fusionzoo.errors import some
 from fusionzoo.readers.source import natural_order
 from fusionzoo.spec import Spec
 
@@ -51,8 +52,26 @@ class Result(dict[str, Any]):
         among = f" of {count} recording{'s' * (count > 1)}" if count else ""
         return f"{self['samples']} {rows}{among}"
 
+    def unknowns(self) -> str:
+        """What became of the rows whose class the model lacks."""
+        if not self.get("unknown_labels"):
+            return ""
+        told = f"The model has no class {some(self['unknown_labels'], 20)}."
+        if count := self["unknown_samples"]:
+            passed = f"{self['unknown_passed']:.0%} of them"
+            passed += " are taken for an event" if "recordings" in self else " score 0.5 or more"
+            return f"{told} Those {count} rows count as unknowns, and {passed}."
+        return told
+
     def _repr_html_(self) -> str:
-        return markup.table(SCORE_COLUMNS, self.lines()) + markup.paragraph(f"On {self.scope()}.")
+        remarks = [
+            f"On {self.scope()}.",
+            self.unknowns(),
+            *(f"Leakage: {leak}." for leak in self.get("leaks", ())),
+        ]
+        return markup.table(SCORE_COLUMNS, self.lines()) + markup.paragraph(
+            " ".join(filter(None, remarks))
+        )
 
 
 def _right(scores: np.ndarray, truth: np.ndarray, spec: Spec) -> np.ndarray:
@@ -71,9 +90,24 @@ def share_right(scores: np.ndarray, truth: np.ndarray, spec: Spec) -> float:
     return float(_right(scores, truth, spec).mean())
 
 
+def unknown_scores(score: np.ndarray, known: np.ndarray, labelled: np.ndarray) -> dict[str, Any]:
+    """How well `score` tells `labelled` rows of the model's classes from those not `known`."""
+    inside, outside = score[labelled], score[~known]
+    found: dict[str, Any] = {"unknown_samples": len(outside)}
+    for name, own in (("known_passed", inside), ("unknown_passed", outside)):
+        found[name] = float((own >= metrics.THRESHOLD).mean()) if len(own) else None
+    is_mixed = len(inside) and len(outside)
+    return found | {"unknown_auroc": metrics.area_under_roc(inside, outside) if is_mixed else None}
+
+
 def clip_scores(
     scores: np.ndarray, truth: np.ndarray, subjects: Sequence[str], spec: Spec, top_k: int = 5
 ) -> Result:
+    if not len(truth):  # every row was unknown
+        empty: dict[str, Any] = {
+            key: {} for key in ("intervals", "per_class", "per_subject", "confusion")
+        }
+        return Result(empty, accuracy=None, interval=None, samples=0, top_k=top_k)
     truth, chosen = truth > 0, metrics.decisions(scores, spec.task)
     right = _right(scores, truth, spec)
     weights = metrics.resamples(len(truth))

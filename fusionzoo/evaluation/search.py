@@ -31,6 +31,7 @@ def search(
     epochs: int | None = None,
     options: Mapping[str, Any] | None = None,
     seed: int = 0,
+    allow_leaks: bool = False,
     verbose: bool = True,
 ) -> pd.DataFrame:
     """Train GeThR-Nets of several sizes, and rank them on validation rows. Never on `test` rows.
@@ -46,7 +47,7 @@ def search(
 
     The other arguments are as for `fz.compare`. Equal scores are ranked by their loss.
     """
-    parts = Folds(data, spec, folds, seed, streams=streams, kinds=kinds)
+    parts = Folds(data, spec, folds, seed, allow_leaks, streams=streams, kinds=kinds)
     fixed, key, rows = dict(options or {}), ranked_by(parts.spec), []
     if space is None:
         names = METHODS[method_named(fixed.get("method", "gethr"), parts.spec)].sizes

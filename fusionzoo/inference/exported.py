@@ -10,13 +10,14 @@ import numpy as np
 from fusionzoo.calibration import Calibration
 from fusionzoo.errors import PresetError, failing_as, require
 from fusionzoo.files import PathLike
+from fusionzoo.inference.answers import Answers
 from fusionzoo.inference.description import Description, export_format
 from fusionzoo.pipeline.views import Batch
 from fusionzoo.spec import Spec
 
 NO_STATE = "this export carries no state. Export the model as a SavedModel for that."
 
-type Stepped = tuple[np.ndarray, np.ndarray]  # scores, and the next state
+type Stepped = tuple[Batch, np.ndarray]  # outputs, and the next state
 
 
 class Predictor(Protocol):
@@ -29,9 +30,13 @@ class Predictor(Protocol):
     @property
     def state_size(self) -> int: ...
 
-    def scores(self, inputs: Batch) -> np.ndarray: ...
+    def answer(self, inputs: Batch) -> Batch: ...
 
     def step(self, inputs: Batch, state: np.ndarray, single: bool = False) -> Stepped: ...
+
+
+def answers_of(model: Predictor, inputs: Batch) -> Answers:
+    return Answers.of(model.answer(inputs), len(model.spec.streams))
 
 
 def state_name(spec: Spec) -> str:
@@ -48,6 +53,12 @@ class Export(Description):
     def _open(self, path: Path) -> Any:
         raise NotImplementedError
 
+    def answer(self, inputs: Batch) -> Batch:
+        raise NotImplementedError
+
+    def scores(self, inputs: Batch) -> np.ndarray:
+        return self.answer(inputs)["probabilities"]
+
     @property
     def state_size(self) -> int:
         raise PresetError(NO_STATE)
@@ -62,12 +73,9 @@ class SavedModel(Export):
 
         return tf.saved_model.load(str(path))
 
-    def serve(self, inputs: Batch, signature: str = "serving_default") -> Batch:
+    def answer(self, inputs: Batch, signature: str = "serving_default") -> Batch:
         outputs = self._runtime.signatures[signature](**inputs)
         return {name: tensor.numpy() for name, tensor in outputs.items()}
-
-    def scores(self, inputs: Batch) -> np.ndarray:
-        return self.serve(inputs)["probabilities"]
 
     @property
     def state_size(self) -> int:
@@ -76,8 +84,8 @@ class SavedModel(Export):
         return int(self._runtime.signatures["step"].structured_outputs["state"].shape[1])
 
     def step(self, inputs: Batch, state: np.ndarray, single: bool = False) -> Stepped:
-        outputs = self.serve({**inputs, state_name(self.spec): state}, "step")
-        return outputs["probabilities"], outputs["state"]
+        outputs = self.answer({**inputs, state_name(self.spec): state}, "step")
+        return outputs, outputs["state"]
 
 
 class LiteRT(Export):
@@ -88,9 +96,9 @@ class LiteRT(Export):
         opened = runtime.Interpreter(model_content=path.read_bytes(), num_threads=cores)
         return opened.get_signature_runner()
 
-    def scores(self, inputs: Batch) -> np.ndarray:
+    def answer(self, inputs: Batch) -> Batch:
         with self._lock:
-            return np.array(self._runtime(**inputs)["probabilities"])
+            return {name: np.array(values) for name, values in self._runtime(**inputs).items()}
 
 
 class Onnx(Export):
@@ -98,8 +106,9 @@ class Onnx(Export):
         runtime = require("onnxruntime", "onnx")
         return runtime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
 
-    def scores(self, inputs: Batch) -> np.ndarray:
-        return np.asarray(self._runtime.run(None, inputs)[0])
+    def answer(self, inputs: Batch) -> Batch:
+        names = [output.name for output in self._runtime.get_outputs()]
+        return dict(zip(names, self._runtime.run(None, inputs), strict=True))
 
 
 RUNTIMES: dict[str, Any] = {"saved_model": SavedModel, "litert": LiteRT, "onnx": Onnx}
@@ -108,7 +117,7 @@ RUNTIMES: dict[str, Any] = {"saved_model": SavedModel, "litert": LiteRT, "onnx":
 def open_model(model: Predictor | PathLike) -> Predictor:
     """A model or export as it is, or whatever a name or a path stands for."""
     if not isinstance(model, str | os.PathLike):
-        if hasattr(model, "scores") and hasattr(model, "spec"):
+        if hasattr(model, "answer") and hasattr(model, "spec"):
             return model
         raise PresetError(
             f"give a fusionzoo model, or its name or path, not {type(model).__name__}."

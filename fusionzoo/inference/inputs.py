@@ -1,17 +1,15 @@
 """What `predict`, `evaluate` and `prepare` accept, as rows for a spec and then as batches."""
 
-import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fusionzoo.calibration import Range
+from fusionzoo.calibration import Calibration, Length
 from fusionzoo.errors import DataError, raise_problems, unknown
 from fusionzoo.kinds import View, has_data, kind_of
 from fusionzoo.manifest.matching import spec_for
@@ -23,12 +21,20 @@ from fusionzoo.parallel import progress
 from fusionzoo.pipeline.cache import NO_CACHE, DiskCache
 from fusionzoo.pipeline.loader import Loader, path_problems
 from fusionzoo.pipeline.ranges import UnitsCheck
-from fusionzoo.pipeline.views import CENTRE, Batch, plain, to_batch
+from fusionzoo.pipeline.views import CENTRE, Batch, in_views
 from fusionzoo.spec import Spec, stream_name
 from fusionzoo.streams import Stream
 
 BATCH_SIZE = 32
 BATCH_VALUES = 2**23
+
+
+class Read(NamedTuple):
+    """Some rows, and their batch in each view."""
+
+    rows: Sequence[Row]
+    lengths: list[Length]
+    views: list[Batch]
 
 
 @dataclass(frozen=True)
@@ -53,36 +59,57 @@ class Inputs:
         rows, name = split.scored() if to_score else (split.rows, None)
         return cls(split, rows, spec_for(split.manifest.only(rows), spec), cache, name)
 
+    @property
+    def batch_size(self) -> int:
+        values = self.spec.values_in(self.spec.steps or 1024)
+        return max(2, min(BATCH_SIZE, BATCH_VALUES // values))
+
     def batches(
-        self, known: Mapping[str, Range], views: Sequence[View] = (CENTRE,)
-    ) -> Iterator[list[Batch]]:
-        """The rows in order, never augmented, with each batch in each view.
+        self,
+        known: Calibration,
+        check_units: bool,
+        views: Sequence[View] = (CENTRE,),
+        cut: bool = False,
+    ) -> Iterator[Read]:
+        """The rows in order, never augmented. With `cut`, a row that is too long for one clip
+        gives its first, unless it is a gesture, which a spec of `steps` can squash.
 
         After the last, streams whose sizes are far from the `known` ranges are refused.
         """
-        rows, spec = self.rows, self.spec
-        loader = Loader(spec, self.cache, memory=0, one_run=True)
+        rows, spec, size, clips = self.rows, self.spec, self.batch_size, known.clips
+
+        def share(length: Length) -> float:
+            is_cut = cut and clips and (clips.ongoing or spec.rate)
+            return clips.window(self._telling(length)) if clips and is_cut else 1.0
+
+        loader = Loader(spec, self.cache, memory=0, one_run=True, share=share)
         if path_problems(rows, spec.streams):
             raise_problems(loader.scan(rows)[0])
-        size = max(2, min(BATCH_SIZE, BATCH_VALUES // values_in(spec, spec.steps or 1024)))
-        starts, missing, units = range(0, len(rows), size), Counter[str](), UnitsCheck(spec, known)
+        starts, missing, checked = range(0, len(rows), size), Counter[str](), list[Row]()
+        units = UnitsCheck(spec, known.ranges if check_units else {})
         for start in progress(starts, len(starts), "Predicting", " batches"):
             try:
-                samples = loader.load(rows[start : start + size])
+                samples = loader.load(own := rows[start : start + size])
             except DataError:
                 raise_problems(loader.scan(rows[start:])[0])
                 raise
             missing.update(name for each in samples for name in each if not has_data(each[name]))
-            seen = [to_batch(samples, spec, partial(plain, view=view)) for view in views]
-            units.add(seen[0])
-            yield seen
-        units.judge(rows)
+            lengths = [self._telling(loader.lengths[row]) for row in own]
+            read = Read(own, lengths, in_views(samples, spec, views))
+            # The size of a few samples, or of a squashed hour, says nothing of their units.
+            places = [at for at, each in enumerate(lengths) if not (clips and clips.is_odd(each))]
+            units.add({name: [each[at] for at in places] for name, each in read.views[0].items()})
+            checked += [own[at] for at in places]
+            yield read
+        units.judge(checked)
         if len(rows) > 1:
             loader.warn_of(missing, len(rows))
 
-
-def values_in(spec: Spec, steps: int) -> int:
-    return steps * sum(each.multiple * math.prod(each.shape) for each in spec.streams.values())
+    def _telling(self, length: Length) -> Length:
+        """Arrays that have the model's own length may have been resampled to it."""
+        streams = length.keys() & self.spec.streams.keys()
+        is_own = all(length[name] == self.spec.input_shape(name)[0] for name in streams)
+        return {} if is_own and streams == length.keys() else length
 
 
 def _columns(data: Mapping[str, Any], spec: Spec) -> dict[str, Any]:

@@ -1,23 +1,26 @@
 """`fz.predict`: files or arrays in, labels out. `fz.prepare` is its first half."""
 
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fusionzoo.errors import SpecError
+from fusionzoo.calibration import Calibration
+from fusionzoo.errors import SpecError, log, some
 from fusionzoo.files import PathLike
+from fusionzoo.inference.answers import FOREIGN, Answers
+from fusionzoo.inference.clips import clip_answers
 from fusionzoo.inference.description import Description
-from fusionzoo.inference.exported import Predictor, open_model
+from fusionzoo.inference.exported import Predictor, answers_of, open_model
 from fusionzoo.inference.inputs import Inputs
-from fusionzoo.kinds import spread_views
 from fusionzoo.metrics import labels_of
 from fusionzoo.pipeline.ranges import UnitsCheck
-from fusionzoo.pipeline.views import Batch, Prepared, lacking, marked, nothing, pad_and_join
+from fusionzoo.pipeline.views import Batch, Prepared, marked, nothing, pad_and_join
 from fusionzoo.spec import Spec
-from fusionzoo.streams import whole
 
 
 def predict(
@@ -25,6 +28,7 @@ def predict(
     data: Any,
     *,
     probabilities: bool = False,
+    notes: bool = False,
     clips: int = 1,
     check_units: bool = True,
 ) -> pd.DataFrame:
@@ -33,12 +37,16 @@ def predict(
         fz.predict(model, {"skeleton": "s.mat", "inertial": "i.mat"})
         fz.predict("my-preset", "mine.csv")
 
+    `score` is the chance that the label is right, and so is low for input unlike the training
+    data. A model of an ongoing activity slides over a long recording.
+
     Args:
         model: A model, or the name or path of a preset, a `.keras` file or an export.
         data: A manifest (a path, a DataFrame or a `MultimodalSequence`), or a dict by stream name
             of one sample's files or arrays, or of lists or batches of them. Streams may be absent.
             Arrays from `fz.prepare` or from a sequence's batch are not cropped again.
         probabilities: Add a column `p_<class>` for each class.
+        notes: Add a column `note`, which names a foreign stream or an odd length.
         clips: How many views of video and sound, shifted in time and space, to average.
         check_units: Refuse a stream whose values are of quite another size than in training.
     """
@@ -50,26 +58,35 @@ def predict(
         if clips != 1:
             raise SpecError("prepared arrays have one view. For clips=, give the recordings.")
         UnitsCheck(spec, model.calibration.ranges if check_units else {}).add(batch).judge()
-        scores = model.scores(batch)
-        ids = [str(number) for number in range(len(scores))]
+        answers = answers_of(model, batch)
+        ids = [str(number) for number in range(len(answers.score))]
+        lengths = [""] * len(ids)
     else:
         inputs = Inputs.of(data, spec)
-        scores = class_scores(model, inputs, clips, check_units)
+        answers, lengths = clip_answers(model, inputs, clips, check_units)
         ids = [row.id for row in inputs.rows]
-    labels = labels_of(scores, spec.classes, spec.task)
-    table = {"id": ids, "label": labels, "score": scores.max(axis=1)}
+    labels = labels_of(answers.trusted, spec.classes, spec.task)
+    table = {"id": ids, "label": labels, "score": answers.score}
+    remarks = warned(ids, answers, lengths, spec)
+    if notes:
+        table["note"] = remarks
     if probabilities:
-        table.update(zip((f"p_{name}" for name in spec.classes), scores.T, strict=True))
+        names = (f"p_{name}" for name in spec.classes)
+        table.update(zip(names, answers.probabilities.T, strict=True))
     return pd.DataFrame(table)
 
 
-def class_scores(
-    model: Predictor, inputs: Inputs, clips: int, check_units: bool, without: str | None = None
-) -> np.ndarray:
-    known = model.calibration.ranges if check_units else {}
-    batches = inputs.batches(known, spread_views(whole("clips", clips, 100)))
-    scores = ([model.scores(lacking(view, without)) for view in views] for views in batches)
-    return np.concatenate([np.mean(views, axis=0) for views in scores])
+def warned(ids: Sequence[str], answers: Answers, lengths: Sequence[str], spec: Spec) -> list[str]:
+    """Warn once of each thing that is wrong with some rows, and return a note for each row."""
+    notes, rows = [], defaultdict(list)
+    for name, length, flags in zip(ids, lengths, answers.unfamiliar.tolist(), strict=True):
+        own = [length] if length else [FOREIGN.format(s) for s in compress(spec.streams, flags)]
+        notes.append("; ".join(own))
+        for note in own:
+            rows[note].append(name)
+    for note, own in rows.items():
+        log.warning("In %d of %d rows (id %s): %s.", len(own), len(ids), some(own), note)
+    return notes
 
 
 def prepare(spec: Spec | Predictor | PathLike, data: Any, *, check_units: bool = True) -> Batch:
@@ -80,9 +97,11 @@ def prepare(spec: Spec | Predictor | PathLike, data: Any, *, check_units: bool =
     `spec` is a `Spec`, a model or the path of an export. The rest is as for `fz.predict`.
     """
     owner = Description(spec) if isinstance(spec, str | os.PathLike) else spec
-    spec, known = (owner, {}) if isinstance(owner, Spec) else (owner.spec, owner.calibration.ranges)
-    batches = Inputs.of(data, spec).batches(known if check_units else {})
-    return marked(pad_and_join([centre for [centre] in batches], spec), spec)
+    spec, known = (
+        (owner, Calibration()) if isinstance(owner, Spec) else (owner.spec, owner.calibration)
+    )
+    batches = Inputs.of(data, spec).batches(known, check_units)
+    return marked(pad_and_join([read.views[0] for read in batches], spec), spec)
 
 
 def _prepared(data: Any, spec: Spec) -> Batch | None:

@@ -22,8 +22,9 @@ from fusionzoo.streams import Audio, Stream
 BRIDGE_SECONDS = 3.0
 SPAN_SECONDS = 120.0
 FILTER_LOBES = 10
-WINDOWS_A_SECOND = 50
+WINDOWS_A_SECOND, MOST_WINDOWS = 50, 256
 RESAMPLING_SECONDS = 0.005
+LOUDER, INAUDIBLE = 1.25, 1e-8  # as powers
 USUAL_RATES = (8000, 11025, 16000, 22050, 32000, 44100, 48000, 96000)
 
 
@@ -93,9 +94,10 @@ class Handler(Picked):
 
     def paced(self, seen: Description, steps: int | None, rate: float) -> Stream:
         if steps:
-            multiple = max(1, USUAL_STEPS // steps)
-            # Windows that meet hear the whole clip. Long clips are heard in samples of a second.
-            samples = (seen.seconds or 1.0) * self.stream.sample_rate / (steps * multiple)
+            # Windows that meet hear the whole clip. None is longer than a second.
+            seconds = seen.seconds or 1.0
+            multiple = max(USUAL_STEPS // steps, math.ceil(min(seconds, MOST_WINDOWS) / steps))
+            samples = seconds * self.stream.sample_rate / (steps * multiple)
             return Audio(min(max(160 * math.ceil(samples / 160), 480), 16000), multiple=multiple)
         multiple = int(np.clip(round(WINDOWS_A_SECOND / rate), 1, 8))
         samples = 80 * math.ceil(self.stream.sample_rate / (rate * multiple) / 80)
@@ -122,18 +124,22 @@ class Handler(Picked):
         size, rate = self.stream.samples, self.stream.sample_rate
         results = [self.absent(grid.count).copy() for grid in grids]
         wanted = Grid.half_steps_within(grids, source.clock.duration)
-        firsts = [round(time * rate - size / 2 + 1e-3) for time, _, _ in wanted]
+        heard = [max(size, int(grid.step * rate) * self.stream.loudest) for grid in grids]
+        firsts = [round(time * rate - heard[index] / 2 + 1e-3) for time, index, _ in wanted]
         span_first, span = 0, np.zeros(0, np.float32)
+        # A recording clicks where it was cut.
+        edge, total = round(RESAMPLING_SECONDS * rate), round(source.clock.duration * rate)
         for position, (_, index, place) in enumerate(wanted):
-            first = last = firsts[position]
-            if first < span_first or first + size > span_first + len(span):
+            first, last = firsts[position], firsts[position] + heard[index]
+            if first < span_first or last > span_first + len(span):
                 for later in range(position, len(firsts)):
-                    is_apart = firsts[later] - last - size > BRIDGE_SECONDS * rate
+                    is_apart = firsts[later] - last > BRIDGE_SECONDS * rate
                     if is_apart or firsts[later] - first > SPAN_SECONDS * rate:
                         break
-                    last = firsts[later]
-                span_first, span = first, _read(source, rate, first, last + size)
-            window = span[first - span_first :][:size]
+                    last = max(last, firsts[later] + heard[wanted[later][1]])
+                span_first, span = first, _read(source, rate, first, last)
+            within = range(edge - first, total - edge - first)
+            window = _loudest(span[first - span_first :][: heard[index]], size, within)
             if not np.isnan(window).all():
                 results[index][place] = np.nan_to_num(window, posinf=0, neginf=0)
         return results
@@ -163,6 +169,22 @@ def _check_sound(values: np.ndarray, alternative: str = "") -> None:
             f"an array of shape {values.shape} and type {values.dtype} is not sound. Give floats "
             f"or 16-bit samples, as (samples,) or (samples, channels){alternative}."
         )
+
+
+def _loudest(sound: np.ndarray, size: int, within: range) -> np.ndarray:
+    """The middle window, unless one is clearly louder `within` those samples. They overlap by
+    half, so that one of them holds a short sound well inside.
+    """
+    if len(sound) == size:
+        return sound
+    count = 2 * math.ceil((len(sound) - size) / size) + 1
+    starts = np.linspace(0, len(sound) - size, count).astype(int)
+    power = np.nan_to_num(sound, posinf=0, neginf=0) ** 2
+    power[: max(0, within.start)] = power[max(0, within.stop) :] = 0
+    total = np.cumsum(np.append(0, power + INAUDIBLE * np.isfinite(sound)), dtype=np.float64)
+    energies = total[starts + size] - total[starts]
+    energies[count // 2] *= LOUDER
+    return sound[starts[energies.argmax()] :][:size]
 
 
 @lru_cache(16)

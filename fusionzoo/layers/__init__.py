@@ -20,6 +20,7 @@ from fusionzoo.layers.features.steps import (
     Pose,
     Presence,
     WithVelocity,
+    picture_outline,
 )
 from fusionzoo.layers.fusion import CrossStitch, HideStreams, SumStreams
 from fusionzoo.layers.sequences.convolution import FlattenSteps, FrameConv, StackSteps, TimeConv

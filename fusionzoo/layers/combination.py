@@ -11,6 +11,7 @@ from fusionzoo.layers.base import Float32, Tensor
 from fusionzoo.layers.masking import spread, step_mean
 from fusionzoo.layers.memory import so_far
 
+COMBINATION = "Combination"  # the layer's name in every model
 SMALLEST = 1e-7
 
 # A model returns one tensor, but its loss needs the components that made it. They are kept per

@@ -18,6 +18,13 @@ def filled(values: Tensor) -> Tensor:
     return ops.where(finite(values), values, ops.cast(0, values.dtype))
 
 
+def as_missing(values: Tensor) -> Tensor:
+    """Still computed from `values`, so that an export keeps the input."""
+    values = ops.convert_to_tensor(values)
+    factor = float("nan") if "float" in str(values.dtype) else 0.0
+    return ops.cast(ops.cast(values, "float32") * factor, values.dtype)
+
+
 def spread(mask: Tensor, like: Tensor) -> Tensor:
     """A (batch, time) mask as 0s and 1s that broadcast over `like`."""
     weights = ops.cast(mask, like.dtype)

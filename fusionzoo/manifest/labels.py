@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,6 +18,10 @@ MOST_DECIMAL_CLASSES = 30
 def names_in(row: Row, task: str) -> list[str]:
     parts = row.label.split("|") if task == "multi" else [row.label]
     return [name for part in parts if (name := part.strip())]
+
+
+def is_test(row: Row) -> bool:
+    return row.split == "test"
 
 
 def infer_task(rows: Sequence[Row]) -> str:
@@ -39,7 +43,14 @@ def infer_classes(rows: Sequence[Row], task: str) -> list[str]:
     return sorted(names, key=natural_order)
 
 
-def label_problems(rows: Sequence[Row], spec: Spec) -> list[str]:
+def unknown_names(rows: Sequence[Row], spec: Spec) -> list[str]:
+    names = {name for row in rows for name in names_in(row, spec.task)}
+    return sorted(names - {*spec.classes}, key=natural_order)
+
+
+def label_problems(
+    rows: Sequence[Row], spec: Spec, may_be_unknown: Callable[[Row], bool] = lambda row: False
+) -> list[str]:
     known, problems = set(spec.classes), []
     cause = functools.cache(lambda name: unknown("label", name, spec.classes))
     for row in rows:
@@ -47,14 +58,15 @@ def label_problems(rows: Sequence[Row], spec: Spec) -> list[str]:
         # In the continuous task, a row with no label and no span is a recording of background.
         if not names and (spec.task == "single" or (spec.task == "continuous" and row.is_span)):
             problems.append(row.problem("it has no label. Fill in the label, or remove the row."))
-        for name in (name for name in names if name not in known):
+        for name in (name for name in names if name not in known and not may_be_unknown(row)):
             problems.append(row.problem(f"{cause(name)} To learn new classes, load with classes=."))
     return problems
 
 
 def targets(rows: Sequence[Row], spec: Spec) -> np.ndarray:
+    """An unknown label marks no class."""
     places = {name: index for index, name in enumerate(spec.classes)}
     hot = np.zeros((len(rows), len(places)), np.float32)
     for index, row in enumerate(rows):
-        hot[index, [places[name] for name in names_in(row, spec.task)]] = 1
+        hot[index, [places[name] for name in names_in(row, spec.task) if name in places]] = 1
     return hot

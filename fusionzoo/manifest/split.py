@@ -1,8 +1,7 @@
 """`Split`: which of a manifest's rows may train, weigh and be scored."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,14 +11,14 @@ from fusionzoo.manifest.rows import Manifest, Row
 from fusionzoo.manifest.titles import SPLITS
 
 type Rows = tuple[Row, ...]
-# What tells each row's recordings from others, whatever their names.
-type Contents = Mapping[Row, tuple[str, ...]]
+type Ties = Callable[[Row], Sequence[Hashable]]
 
 
 @dataclass(frozen=True)
 class Split:
     """`rows` are those of the `subset` that was asked for. Of them, `train` may train, and `val`
     may only weigh. The subset None is everything but `test`, and `"given"` is any chosen rows.
+    Rows that share any of their `ties` are never parted.
     """
 
     manifest: Manifest
@@ -27,6 +26,7 @@ class Split:
     rows: Rows
     train: Rows
     val: Rows = ()
+    ties: Ties | None = None
 
     @classmethod
     def of(cls, manifest: Manifest, subset: str | None = None) -> Split:
@@ -52,26 +52,6 @@ class Split:
         test = _marked(self.manifest.rows, "test")
         return (test, "test") if test else (self.rows, "all")
 
-    def validated_on(self, other: Split, contents: Contents, is_whole: bool) -> Split:
-        """With the other's validation rows, and no row to train on that overlaps one of them.
-
-        `is_whole` says that a row stands for its whole recording, whatever its span.
-        """
-        val, spans = other.val or other.rows, defaultdict(list)
-        for row in val:
-            spans[contents[row]].append(_span(row))
-        train = tuple(
-            row
-            for row in self.train
-            if not any(is_whole or _overlap(span, _span(row)) for span in spans[contents[row]])
-        )
-        if not train:
-            raise DataError(
-                f"{self.manifest.name}: every training row is validation data too. Give other "
-                "rows for each, as .split() does."
-            )
-        return replace(self, train=train, val=val)
-
     def held_out(self, by: str, fraction: float, seed: int, seen: Collection[Row] = ()) -> Split:
         """With about `fraction` of the groups as `val`, but none that has a `seen` row.
 
@@ -81,7 +61,7 @@ class Split:
             raise DataError(f"fraction must lie between 0 and 1, not {fraction!r}.")
         if self.val:
             return self
-        groups = _dealt(self.train, by, seed)
+        groups = _dealt(_groups(self.train, by, self.ties), seed)
         count = min(max(1, round(fraction * len(groups))), len(groups) - 1)
         chosen = ((np.arange(count) + 0.5) * len(groups) / max(count, 1)).astype(int).tolist()
         others = sorted(set(range(len(groups))) - set(chosen))
@@ -106,7 +86,7 @@ class Split:
 
     def folds(self, by: str, count: int, seed: int) -> list[Split]:
         """Up to `count` splits of `rows`, in which each row is validated once."""
-        groups = _dealt(self.rows, by, seed)
+        groups = _dealt(_groups(self.rows, by, self.ties), seed)
         count = min(count, len(groups))
         if count < 2:
             raise DataError("cross-validation needs two or more folds, and subjects or recordings.")
@@ -127,16 +107,8 @@ def _marked(rows: Sequence[Row], *marks: str | None) -> Rows:
     return tuple(row for row in rows if row.split in marks)
 
 
-def _span(row: Row) -> tuple[float, float]:
-    return row.start or 0.0, row.end or math.inf
-
-
-def _overlap(one: tuple[float, float], other: tuple[float, float]) -> bool:
-    return min(one[1], other[1]) - max(one[0], other[0]) > 1e-6
-
-
-def _groups(rows: Sequence[Row], by: str) -> list[list[Row]]:
-    """Rows that must stay together: they share a file or, `by="subject"`, a subject."""
+def _groups(rows: Sequence[Row], by: str, ties: Ties | None) -> list[list[Row]]:
+    """Rows that must stay together: they share a file, a tie or, `by="subject"`, a subject."""
     from scipy.sparse import coo_array, csgraph
 
     refuse_unknown("way to split", ("subject", "recording"), by, error=DataError)
@@ -144,7 +116,8 @@ def _groups(rows: Sequence[Row], by: str) -> list[list[Row]]:
     first_seen: dict[Hashable, int] = {}
     links = [(0, 0)]
     for index, row in enumerate(rows):
-        keys = (*row.recordings, *([row.subject] if by_subject and row.subject else []))
+        keys = [*row.recordings, *(ties(row) if ties else ())]
+        keys += [row.subject] if by_subject and row.subject else []
         links += [(index, first_seen.setdefault(key, index)) for key in keys]
     graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(len(rows),) * 2)
     groups, numbers = defaultdict(list), csgraph.connected_components(graph, directed=False)[1]
@@ -153,8 +126,7 @@ def _groups(rows: Sequence[Row], by: str) -> list[list[Row]]:
     return list(groups.values())
 
 
-def _dealt(rows: Sequence[Row], by: str, seed: int) -> list[list[Row]]:
+def _dealt(groups: list[list[Row]], seed: int) -> list[list[Row]]:
     """Groups in a random order that keeps classes in runs, so that dealing them stratifies."""
-    groups = _groups(rows, by)
     shuffled = [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
     return sorted(shuffled, key=lambda group: min(row.label for row in group))

@@ -1,6 +1,7 @@
 """The shared base, and a folder for each family. Importing this package registers the builders."""
 
-from fusionzoo.models.base import COMBINATION, FusionModel
+from fusionzoo.layers.combination import COMBINATION
+from fusionzoo.models.base import FusionModel
 from fusionzoo.models.blueprint import Blueprint
 from fusionzoo.models.c3d.late import build_c3d, build_c3d_latefusion
 from fusionzoo.models.c3d.mid import build_c3d_midfusion

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,26 +11,27 @@ import keras
 import numpy as np
 from keras import ops
 
-from fusionzoo.calibration import Calibration, Range
+from fusionzoo.calibration import Calibration
 from fusionzoo.errors import SpecError
 from fusionzoo.layers import Combination, EachFrame
 from fusionzoo.layers.base import THIS_PROCESS, Tensor, register, tracing_for
+from fusionzoo.layers.combination import COMBINATION
+from fusionzoo.layers.masking import as_missing
 from fusionzoo.layers.memory import remembering
 from fusionzoo.models import feeding, tracing
 from fusionzoo.models.blueprint import Blueprint
+from fusionzoo.models.familiarity.inside import Inside
+from fusionzoo.models.familiarity.judge import judged
+from fusionzoo.models.familiarity.keeping import Pending
+from fusionzoo.models.familiarity.reference import Reference
 from fusionzoo.models.keras_internals import AcrossDevices
 from fusionzoo.models.migrations import parts_from_names
 from fusionzoo.models.parts import Owner, Part, Parts
 from fusionzoo.models.recipe import Recipe
 from fusionzoo.models.registry import builder_named
-from fusionzoo.pipeline.contents import contents_of
-from fusionzoo.pipeline.sequence import MultimodalSequence
-from fusionzoo.pipeline.survey import survey
-from fusionzoo.pipeline.views import nothing
-from fusionzoo.provenance import Training
+from fusionzoo.models.tracing import traced
+from fusionzoo.pipeline.views import Batch, nothing
 from fusionzoo.spec import Spec
-
-COMBINATION = "Combination"
 
 # By name, each `[scores, mask]`.
 type Components = dict[str, list[Tensor]]
@@ -61,6 +63,10 @@ def classifier(spec: Spec, own: Owner, fast: bool = False) -> keras.layers.Dense
 def look_ahead_steps(spec: Spec, options: dict[str, Any]) -> int:
     seconds = options.get("look_ahead", 0) if spec.task == "continuous" else 0
     return round(seconds * (spec.rate or 0))
+
+
+def _arrays(tensors: Any) -> Any:
+    return keras.tree.map_structure(ops.convert_to_numpy, tensors)
 
 
 @register
@@ -105,8 +111,11 @@ class FusionModel(AcrossDevices):
     @property
     def combination_weights(self) -> dict[str, float]:
         """Each component's share of the answer."""
-        shares = ops.convert_to_numpy(self.get_layer(COMBINATION).shares).tolist()
-        return dict(zip(self.blueprint.components, shares, strict=True))
+        names, shares = self.blueprint.components, _arrays(self.get_layer(COMBINATION).shares)
+        if ignored := self.calibration.ignored:
+            shares = shares * [self.parts.named[name].owner not in ignored for name in names]
+            shares /= shares.sum()
+        return dict(zip(names, shares.tolist(), strict=True))
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -137,49 +146,107 @@ class FusionModel(AcrossDevices):
     def _components(self, inputs: Any, training: bool = False) -> list[list[Tensor]]:
         return Combination.inputs_behind(self(inputs, training=training)) or []
 
-    def _traced(self, name: str, function: Any, *extras: Any, single: bool = False) -> Any:
-        # Straight in the instance's dict, where Keras does not try to save it.
-        if name not in self.__dict__:
-            self.__dict__[name] = tracing.traced(function, self.spec, *extras, single=single)
-        return self.__dict__[name]
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Tensor:
+        return super().call(self.heeded(inputs), training=training, mask=mask)
 
-    def scores(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
-        """The answer for a prepared batch. Unlike `predict_on_batch`, it is traced only once."""
-        return np.asarray(ops.convert_to_numpy(self._traced("_scores", lambda x: self(x))(inputs)))
+    def heeded(self, inputs: Any) -> Any:
+        """With the streams that the model ignores as missing ones."""
+        hidden = {name: as_missing(inputs[name]) for name in self.calibration.ignored}
+        return {**inputs, **hidden} if hidden else inputs
 
-    @functools.cached_property
+    # What follows is kept straight in the instance's dict, where Keras does not try to save it.
+
+    @property
+    def reference(self) -> Reference | None:
+        """What the model keeps of its training data. Without one, a score is a probability."""
+        own = self.__dict__.get("_reference")
+        return own() if isinstance(own, Pending) else own
+
+    def keep(self, reference: Reference | Pending | None) -> None:
+        self.__dict__["_reference"] = reference
+
+    def trace_anew(self) -> None:
+        self.__dict__.pop("_made", None)
+        for name in ("train", "test", "predict"):
+            setattr(self, f"{name}_function", None)
+
+    def _once(self, name: str, make: Callable[[], Any], depends_on: object = None) -> Any:
+        made = self.__dict__.setdefault("_made", {})
+        if name not in made or made[name][0] is not depends_on:
+            made[name] = depends_on, make()
+        return made[name][1]
+
+    def look_as(self, whole: FusionModel, inputs: dict[str, Tensor]) -> None:
+        """This model is the part of `whole` behind `inputs`."""
+        self.__dict__["_inside"] = Inside(whole, inputs)
+
+    def inside(self) -> Inside:
+        if "_inside" not in self.__dict__:
+            self.look_as(self, self.input)
+        inside: Inside = self.__dict__["_inside"]
+        return inside
+
+    def looked_into(self, inputs: Batch) -> dict[str, Any]:
+        """What `Inside` gives for a prepared batch."""
+        inside = self.inside()
+        run = self._once("inside", lambda: traced(lambda x: inside(self.heeded(x)), self.spec))
+        return _arrays(run({k: ops.cast(inputs[k], v.dtype) for k, v in self.spec.streams.items()}))
+
+    def scores(self, inputs: Batch) -> np.ndarray:
+        """The probabilities for a prepared batch. Unlike `predict_on_batch`, it is traced once."""
+        return np.asarray(_arrays(self._once("scores", lambda: traced(self, self.spec))(inputs)))
+
+    def answering(self) -> Callable[[dict[str, Tensor]], dict[str, Tensor]]:
+        """A function from a batch to an export's outputs, ready to be traced."""
+        if known := self.reference:
+            self.inside()
+        return lambda inputs: judged(self, known, inputs)
+
+    def answer(self, inputs: Batch) -> Batch:
+        """For a prepared batch, what an export returns: `probabilities`, `score` and the rest."""
+        run = self._once("answer", lambda: traced(self.answering(), self.spec), self.reference)
+        return dict(_arrays(run(inputs)))
+
+    @property
     def state_size(self) -> int:
         """How many numbers a rate model carries from one chunk of a recording to the next."""
-        with remembering(None) as memory:
-            self(nothing(self.spec, 1, 1))
-        return memory.size
 
-    def advance(self, inputs: dict[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor]:
-        """The scores of a chunk of whole steps, and the state after it. Start from zeros."""
-        with remembering(state) as memory:
-            return self(inputs), memory.next_state()
+        def measured() -> int:
+            answer = self.answering()
+            with remembering(None) as memory:
+                answer(keras.tree.map_structure(ops.convert_to_tensor, nothing(self.spec, 1, 1)))
+            return memory.size
 
-    def step(
-        self, inputs: dict[str, np.ndarray], state: np.ndarray, single: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`advance`, traced. `single` promises one step of one sample, which has a faster graph."""
-        shape = (1 if single else None, self.state_size)
-        traced = self._traced(f"_step{single}", self.advance, shape, single=single)
-        scores, state = map(ops.convert_to_numpy, traced(inputs, state))
-        return scores, state
+        return int(self._once("state", measured, self.reference)) if self.spec.rate else 0
+
+    def advancing(self) -> Callable[[dict[str, Tensor], Tensor], tuple[dict[str, Tensor], Tensor]]:
+        """As `answering`, for a chunk of whole steps and a state, which starts as zeros."""
+        answer = self.answering()
+
+        def advance(inputs: dict[str, Tensor], state: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+            with remembering(state) as memory:
+                return answer(inputs), memory.next_state()
+
+        return advance
+
+    def step(self, inputs: Batch, state: np.ndarray, single: bool = False) -> Any:
+        """`advancing`, traced. `single` promises one step of one sample, whose graph is faster."""
+
+        def made() -> Any:
+            shape = (1 if single else None, self.state_size)
+            return traced(self.advancing(), self.spec, shape, single=single)
+
+        return _arrays(self._once(f"step {single}", made, self.reference)(inputs, state))
 
     @property
     def look_ahead(self) -> int:
-        """How many steps late the scores of `advance` come."""
+        """How many steps late the scores of `step` come."""
         return look_ahead_steps(self.spec, self.blueprint.options)
 
     def component_scores(self, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
         """Each component's own class scores for a batch, with NaN where it has no data."""
-        stack = self.get_layer(COMBINATION).stack
-        given = {key: ops.cast(inputs[key], each.dtype) for key, each in self.spec.streams.items()}
-        traced = self._traced("_component_scores", lambda x: stack(self._components(x)))
-        scores, present = map(ops.convert_to_numpy, traced(given))
-        scores = np.where(present[..., None], scores, np.nan)
+        found = self.looked_into(inputs)
+        scores = np.where(found["present"][..., None], found["scores"], np.nan)
         return dict(zip(self.blueprint.components, np.moveaxis(scores, -2, 0), strict=True))
 
     def make_train_function(self, force: bool = False) -> None:
@@ -233,24 +300,11 @@ class FusionModel(AcrossDevices):
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(super().fit).bind(*args, **kwargs).arguments
-        given, val, own = call.get("x"), call.get("validation_data"), self.blueprint
-        call["validation_data"] = feeding.to_answer(val, self.spec)
-        step, seen = Training(None), None
-        if isinstance(given, MultimodalSequence):
-            data = feeding.to_train(given, self.spec, val, call.get("shuffle", True))
-            self.take_note(survey(data.batches), data.spec)
-            step = Training.on(data.rows, data.seed)
-            seen = contents_of(data.rows, data.batches.loader).values()
-            call.update(x=feeding.fed(data), shuffle=False)
-        own.provenance = own.provenance.having_seen(seen)
-        history = super().fit(**call)
-        own.record(replace(step, epochs=len(history.epoch)))
-        if isinstance(given, MultimodalSequence):
-            given.epoch += len(history.epoch)
-        return history
+        return feeding.fit(self, call, super().fit)
 
     def train_on_batch(self, *args: Any, **kwargs: Any) -> Any:
         self.blueprint.provenance = replace(self.blueprint.provenance, is_complete=False)
+        self.keep(None)  # it was of other weights
         return super().train_on_batch(*args, **kwargs)
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -259,28 +313,12 @@ class FusionModel(AcrossDevices):
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         return super().predict(feeding.to_answer(x, self.spec, scored=False), *args, **kwargs)
 
-    def take_note(self, found: Calibration, spec: Spec) -> None:
-        """Add what was `found` of training data that `spec` reads, and learn its files' layout.
+    def save_own_variables(self, store: Any) -> None:
+        for key, values in self.reference.to_arrays().items() if self.reference else ():
+            store[key] = values
 
-        A stream in other units than before has its scale learned again.
-        """
-        known, ranges, streams = self.calibration, dict(self.calibration.ranges), {}
-        for name, new in found.ranges.items():
-            stream, scaler = self.spec.streams[name], self.part(name, "standardize")
-            stream = stream.reading_like(spec.streams[name])
-            if spec.streams[name].names:
-                stream = stream.replace(columns=spec.streams[name].names)
-            if not scaler:  # then the answer does not depend on the units
-                new = replace(new, largest=())
-            if name in ranges and ranges[name].agrees_with(new):
-                new = replace(Range.covering([new, ranges[name]]), period=new.period)
-            elif name in ranges:
-                scaler.seen.assign(ops.zeros_like(scaler.seen))
-                stream = stream.replace(units=None)
-            ranges[name], streams[name] = new, stream
-        self.blueprint.spec = self.spec.with_streams(streams)
-        lengths = found.lengths or known.lengths
-        self.blueprint.calibration = replace(known, ranges=ranges, lengths=lengths)
+    def load_own_variables(self, store: Any) -> None:
+        self.keep(Reference.from_arrays({key: store[key] for key in store.keys()}))  # noqa: SIM118
 
     def get_config(self) -> dict[str, Any]:
         # The graph itself, so that a `.keras` file does not depend on the builder's code.

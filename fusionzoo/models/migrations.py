@@ -6,7 +6,7 @@ from typing import Any
 from fusionzoo.errors import PresetError
 from fusionzoo.models.parts import Part, Parts
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def check_version(version: int) -> None:
@@ -19,7 +19,7 @@ def check_version(version: int) -> None:
 
 def migrated(config: dict[str, Any]) -> dict[str, Any]:
     check_version(config["format"])
-    for migrate in (_from_format_1, _from_format_2)[config["format"] - 1 :]:
+    for migrate in (_from_format_1, _from_format_2, _from_format_3)[config["format"] - 1 :]:
         config = {**config, **migrate(config)}
     return dict(config)
 
@@ -54,6 +54,12 @@ def _from_format_2(config: dict[str, Any]) -> dict[str, Any]:
         "provenance": {"history": history, "is_complete": False, "recordings": ""},
         "remarks": notes,
     }
+
+
+def _from_format_3(config: dict[str, Any]) -> dict[str, Any]:
+    """Its digests were of files and not of their values, so they no longer tell what it saw."""
+    past = config["provenance"]
+    return {"provenance": {**past, "is_complete": past["is_complete"] and not past["recordings"]}}
 
 
 def parts_from_names(builder: str, names: Iterable[str]) -> Parts:

@@ -33,12 +33,15 @@ class Stem:
     """For ready-made features. The other kinds change what they must."""
 
     is_depth, may_be_pictures = False, True
+    least_change = 0.0  # of its `outline` that means something, where that has a fixed scale
     # The GeThR-Net paper's choices (section 4.2).
     paper_features, frame_dropout, tunes_every_layer = "plain", 0.5, False
 
     def __init__(self, own: Owner, stream: Stream) -> None:
         self.own, self.stream = own, stream
         self.is_pictures = len(stream.shape) > 1 and self.may_be_pictures
+        if self.is_pictures:
+            self.least_change = 0.2
 
     def __call__(self, raw: Tensor, shape: Shape) -> list[Tensor]:
         mask, stride = layers.Presence(name=self.own("presence"))(raw), shape.stride
@@ -61,6 +64,10 @@ class Stem:
     def bare(self, raw: Tensor) -> Tensor | None:
         """A vector of each step alone, for a model without stems. None needs an extractor."""
         return raw
+
+    def outline(self, raw: Tensor, causal: bool) -> Tensor:
+        """A vector a step that needs no weights, by which a foreign recording shows."""
+        return layers.picture_outline(raw, self.is_depth) if self.is_pictures else raw
 
     def as_pictures(self, raw: Tensor) -> Tensor | None:
         """For a backbone of pictures that does not name this kind."""
@@ -107,7 +114,10 @@ class _Signal(Stem):
 
 
 class _Skeleton(Stem):
-    paper_features, may_be_pictures = "joint_pairs", False
+    paper_features, may_be_pictures, least_change = "joint_pairs", False, 0.02
+
+    def outline(self, raw: Tensor, causal: bool) -> Tensor:
+        return layers.Pose(causal).call(raw)
 
     def vectors(self, raw: Tensor, causal: bool) -> Tensor:
         return self._with_velocity(layers.Pose(causal, name=self.own("pose"))(raw))
@@ -118,6 +128,7 @@ class _Skeleton(Stem):
 
 class _Audio(Stem):
     stream: Audio
+    least_change = 0.7
 
     def __init__(self, own: Owner, stream: Audio) -> None:
         super().__init__(own, stream)
@@ -130,6 +141,9 @@ class _Audio(Stem):
 
     def bare(self, raw: Tensor) -> None:
         return None
+
+    def outline(self, raw: Tensor, causal: bool) -> Tensor:
+        return layers.LogMel(self.stream.sample_rate, bands=12).call(raw)
 
     def as_pictures(self, raw: Tensor) -> Tensor:
         return layers.Spectrogram(self.stream.sample_rate, name=self.own("spectrogram"))(raw)

@@ -20,6 +20,8 @@ MAX_SAMPLE_BYTES = 2**30
 EDGE_SECONDS = 0.25
 
 type Time = float | None
+type Part = tuple[float, float]  # of a span, as shares of it
+ALL = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,10 @@ class Timeline:
             )
         return first, last
 
-    def grids(self, spec: Spec, start: Time, end: Time) -> dict[str, Grid]:
+    def grids(self, spec: Spec, start: Time, end: Time, part: Part = ALL) -> dict[str, Grid]:
         """Each stream's steps, on its own clock."""
-        grids, span = {}, self.window(start, end)
+        grids, (first, last) = {}, self.window(start, end)
+        span = first + part[0] * (last - first), last - (1 - part[1]) * (last - first)
         for name in spec.streams:
             grid, begins = grid_over(spec, name, *span), self.begins.get(name, 0.0)
             unit = self.end - self.start if name in self.stretched else 1.0

@@ -112,6 +112,8 @@ class Batches:
             truth = np.eye(len(self.spec.classes), dtype=np.float32)[inputs.pop(TARGETS)]
         else:
             rows = self._rows_of(index, epoch)
+            if self.labelled and label_problems(rows, self.spec):
+                self.preload()
             inputs = views.to_batch(self._load(rows, random), self.spec, finish)
             truth = targets(rows, self.spec)
         if self.class_weights is None:
@@ -140,9 +142,15 @@ class Batches:
         loaded = ((run, self._load([piece.row for piece in run], random)) for run in runs)
         return views.stacked([spliced(*pair, self.spec, length) for pair in loaded])
 
+    def rows_in(self, index: int) -> Sequence[Row]:
+        """Of a batch that is not shuffled, a row for each sample."""
+        runs = self.splicer.runs if self.splicer else None
+        own = slice(index * self.batch_size, (index + 1) * self.batch_size)
+        return [run[0].row for run in runs[own]] if runs else self.rows[own]
+
     def _rows_of(self, index: int, epoch: int) -> Sequence[Row]:
         if not self.shuffle:
-            return self.rows[index * self.batch_size : (index + 1) * self.batch_size]
+            return self.rows_in(index)
         order = _permutation(len(self.rows), self.seed, epoch, len(self))
         # Even sizes, since a last batch of one or two would make a noisy step.
         low, high = (len(self.rows) * edge // len(self) for edge in (index, index + 1))

@@ -1,51 +1,104 @@
-"""Digests that tell recordings apart by what they hold, whatever their names."""
+"""`Contents`: which rows hold the same data."""
 
-import hashlib
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fusionzoo.files import sha256_of
+from fusionzoo.kinds import kind_of
 from fusionzoo.manifest.rows import Row
-from fusionzoo.manifest.split import Contents
 from fusionzoo.parallel import in_parallel
-from fusionzoo.pipeline.cache import DiskCache
 from fusionzoo.pipeline.loader import Loader
+from fusionzoo.pipeline.marks import Marks, digest_of, marks_of_file, marks_of_source
 from fusionzoo.pipeline.recording import fingerprint
+from fusionzoo.provenance import WHOLE, Span, inner
 
-DIGEST_LENGTH = 16
-
-
-def contents_of(rows: Sequence[Row], loader: Loader) -> Contents:
-    """For each row, a digest of each of the spec's streams, or "" where it has none."""
-    names = sorted(loader.spec.streams)
-    keys = {row: dict(zip(row.cells, row.recordings, strict=True)) for row in rows}
-    cells = {keys[row][name]: row.cells[name] for row in rows for name in keys[row].keys() & names}
-    digests = in_parallel(lambda cell: digest_of(cell, loader.cache), list(cells.values()))
-    found = dict(zip(cells, digests, strict=True))
-    return {row: tuple(found.get(keys[row].get(name), "") for name in names) for row in rows}
+FEWEST_SHARED_RUNS = 3
 
 
-def digest_of(cell: Any, cache: DiskCache) -> str:
-    """It is "" for a cell that cannot be read. Loading its row says why."""
+class Contents:
+    """In the continuous task, a row stands for its whole recording, whatever its span."""
+
+    def __init__(self, rows: Sequence[Row], loader: Loader) -> None:
+        self._is_whole, names = loader.spec.task == "continuous", sorted(loader.spec.streams)
+        keys = {
+            row: [(n, row.recording(n)) if n in row.cells else None for n in names] for row in rows
+        }
+        firsts = {key: row for row in rows for key in keys[row] if key}
+        found = in_parallel(partial(_marks, loader), [(firsts[key], key[0]) for key in firsts])
+        marks = dict(zip(firsts, found, strict=True))
+        self._marks = {row: [marks[key] if key else Marks() for key in keys[row]] for row in rows}
+        uses = defaultdict(set)
+        for row in (row for row in rows if not row.is_span):
+            for digest in self.digests(row):
+                uses[digest].add((row.label, self.digests(row)))
+        # Such a file stands in for a missing one, beside recordings of several classes.
+        self._fillers = {
+            digest
+            for digest, own in uses.items()
+            if all(len(set(sort)) > 1 for sort in zip(*own, strict=True))
+        } | {""}
+
+    def digests(self, row: Row) -> tuple[str, ...]:
+        """Of each of the spec's streams, or "" where it has nothing."""
+        return tuple(marks.digest for marks in self._marks[row])
+
+    def recordings(self, row: Row) -> list[str]:
+        """The digests that tell its recording from others."""
+        own = self.digests(row)
+        telling = [digest for digest in own if digest not in self._fillers]
+        return telling or ([digest_of(map(str.encode, own))] if any(own) else [])
+
+    def span(self, row: Row) -> Span:
+        return WHOLE if self._is_whole else (row.start or WHOLE[0], row.end or WHOLE[1])
+
+    def pieces(self, rows: Sequence[Row]) -> list[tuple[str, Span]]:
+        return [(digest, self.span(row)) for row in rows for digest in self.recordings(row)]
+
+    def _runs(self, row: Row) -> set[int]:
+        if self.span(row) != WHOLE:
+            return set()
+        telling = (each for each in self._marks[row] if each.digest not in self._fillers)
+        return {run for marks in telling for run in marks.runs}
+
+    def ties(self, row: Row) -> list[Hashable]:
+        """Rows that share one of these must stay on one side of a split."""
+        return [*self.recordings(row), *self._runs(row)]
+
+    def repeats(self, rows: Sequence[Row], among: Sequence[Row]) -> dict[Row, Row]:
+        """Those of `rows` that hold some data of a row `among` the others, each with that row."""
+        having, owners = defaultdict(list), dict[int, Row]()
+        for row in among:
+            owners.update(dict.fromkeys(self._runs(row), row))
+            for digest in self.recordings(row):
+                having[digest].append(row)
+        spans = {digest: np.array(list(map(self.span, own))).T for digest, own in having.items()}
+        found = {}
+        for row in rows:
+            shared = Counter(owners[run] for run in self._runs(row) & owners.keys())
+            if shared.total() >= FEWEST_SHARED_RUNS:
+                found[row] = shared.most_common(1)[0][0]
+            first, last = inner(self.span(row))
+            for digest in spans.keys() & self.recordings(row):
+                if (overlaps := (spans[digest][0] < last) & (spans[digest][1] > first)).any():
+                    found[row] = having[digest][overlaps.argmax()]
+        return found
+
+
+def _marks(loader: Loader, place: tuple[Row, str]) -> Marks:
+    """A cell that cannot be read has none. Loading its row says why."""
+    row, name = place
+    cell, stream = row.cells[name], loader.spec.streams[name]
+
+    def read() -> Marks:
+        found = marks_of_file(cell) if isinstance(cell, Path) else None
+        return found or marks_of_source(kind_of(stream).open(cell, name, row.rates.get(name)))
+
     with suppress(OSError, ValueError, TypeError):
-        if not isinstance(cell, Path):
-            return _short(_values_of(cell))
-        if marks := fingerprint(cell):
-            files = (bytes.fromhex(sha256_of(Path(name))) for name, *_ in marks)
-            return str(cache.recall(("contents", marks), lambda: _short(b"".join(files))))
-    return ""
-
-
-def _short(content: Any) -> str:
-    return hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
-
-
-def _values_of(cell: Any) -> Any:
-    if isinstance(cell, pd.DataFrame):  # whose columns may come in any order
-        cell = pd.util.hash_pandas_object(cell.sort_index(axis=1, key=lambda each: each.map(str)))
-    return np.ascontiguousarray(cell).view(np.uint8).data
+        files = loader.cache.limit and fingerprint(cell)
+        key = ("marks", files, name, stream.to_dict()) if files else None
+        return Marks(*loader.cache.recall(key, read))
+    return Marks()

@@ -3,11 +3,12 @@
 import functools
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fusionzoo.calibration import Length
 from fusionzoo.errors import DataError, log, raise_problems
 from fusionzoo.kinds import has_data
 from fusionzoo.layout import settle
@@ -55,12 +56,19 @@ class Loader:
     """Rows in, stored samples out: each stream on its grid, before cropping and augmentation.
 
     It holds up to `memory` bytes of samples. One for a single run takes files as unchanged.
+    `share` says, by its length, how much of a row to load.
     """
 
     def __init__(
-        self, spec: Spec, cache: DiskCache, memory: int = MEMORY_BYTES, one_run: bool = False
+        self,
+        spec: Spec,
+        cache: DiskCache,
+        memory: int = MEMORY_BYTES,
+        one_run: bool = False,
+        share: Callable[[Length], float] = lambda length: 1.0,
     ) -> None:
-        self.spec, self.cache, self.one_run = spec, cache, one_run
+        self.spec, self.cache, self.one_run, self._share = spec, cache, one_run, share
+        self.lengths: dict[Row, Length] = {}  # of the rows that were read
         self.pieces: dict[tuple[Row, ...], Any] = {}  # see `Splicer`
         self._known: dict[Row, _Read] = {}
         self._room, self._largest = memory, memory if one_run else SMALL_SAMPLE_BYTES
@@ -92,6 +100,11 @@ class Loader:
         found = dict(self._results(rows, with_samples=False))
         read = (result for result in found.values() if isinstance(result, _Read))
         return _problems(found), Counter(name for result in read for name in result.lacking)
+
+    def lacking(self, row: Row) -> set[str]:
+        """The streams without data in a row that was read, or else without a file."""
+        known = self._known.get(row)
+        return set(known.lacking) if known else self.spec.streams.keys() - row.cells.keys()
 
     def warn_of(self, missing: Counter[str], rows: int) -> None:
         for name in sorted(missing.keys() - self._warned_of):
@@ -161,7 +174,8 @@ class Loader:
             grids = {}
             for row in together:
                 try:
-                    grids[row] = recording.grids(row)
+                    self.lengths[row] = recording.length(row)
+                    grids[row] = recording.grids(row, (0.0, self._share(self.lengths[row])))
                 except RowError as error:
                     yield row, str(error)
             try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusionzoo.calibration import FACTOR, STEADY_FACTOR, Range
 from fusionzoo.errors import DataError
-from fusionzoo.kinds import kind_of
+from fusionzoo.kinds import has_data, kind_of
 from fusionzoo.manifest.rows import Row
 from fusionzoo.spec import Spec
 from fusionzoo.streams import Stream
@@ -15,6 +15,8 @@ from fusionzoo.streams import Stream
 # One quiet recording proves nothing, so small sizes count only as the median of this many.
 FEWEST_FOR_QUIET = 8
 MOTION_VALUES = 1024
+# A sample is at rest if every stream moves less than this share of the least seen in training.
+REST = 0.5
 
 
 def _mean(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
@@ -33,6 +35,14 @@ def motion_of(values: np.ndarray) -> float:
     flat = flat[:, :: max(1, flat.shape[1] // MOTION_VALUES) | 1].astype(np.float32)
     flat = flat[flat.any(1)]
     return float(np.sqrt(_mean((flat - _mean(flat, (0,))) ** 2, (0, 1))))
+
+
+def is_active(sample: Mapping[str, np.ndarray], known: Mapping[str, Range]) -> bool:
+    return any(
+        has_data(values)
+        and (name not in known or motion_of(values) >= REST * known[name].least_motion)
+        for name, values in sample.items()
+    )
 
 
 def range_of(values: np.ndarray, stream: Stream) -> Range:
@@ -92,7 +102,9 @@ class UnitsCheck:
 def _far_from(known: Range, group: int, sizes: np.ndarray) -> np.ndarray:
     """The places of the sizes that are in other units."""
     factor, present = STEADY_FACTOR if known.steady[group] else FACTOR, sizes > 0
-    least, most = known.smallest[group] / factor, known.largest[group] * factor
+    most = known.largest[group] * factor
+    # Half of a batch far below the very quietest training sample is no accident.
+    least = known.smallest[group] / STEADY_FACTOR
     is_quiet = present.sum() >= FEWEST_FOR_QUIET and np.median(sizes[present]) < least
     is_small = (known.steady[group] or is_quiet) & (sizes < least)
     return np.flatnonzero(present & ((sizes > most) | is_small) & (most > 0))

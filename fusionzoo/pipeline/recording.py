@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from fusionzoo.calibration import Clips, Length
 from fusionzoo.errors import DataError
 from fusionzoo.kinds import Grid, kind_of
 from fusionzoo.kinds.common.resample import opening_period
 from fusionzoo.kinds.recognise import describe
 from fusionzoo.manifest.rows import Row
-from fusionzoo.pipeline.align import Timeline, align, check_overlap, is_absolute
+from fusionzoo.pipeline.align import ALL, Part, Timeline, align, check_overlap, is_absolute
 from fusionzoo.pipeline.cache import NO_CACHE, DiskCache
 from fusionzoo.pipeline.views import Sample, by_sample
 from fusionzoo.readers import images
@@ -167,11 +168,26 @@ class Recording:
                 if clock := self._extent(name, stream).clock:
                     yield name, clock
 
-    def grids(self, row: Row) -> dict[str, Grid]:
+    def grids(self, row: Row, part: Part = ALL) -> dict[str, Grid]:
         """The steps of each of the spec's streams, whether present or not, for one of the rows."""
         with blaming(row):
             timeline = self._checked_timeline(row, is_clip=self.spec.task != "continuous")
-            return timeline.grids(self.spec, row.start, row.end)
+            return timeline.grids(self.spec, row.start, row.end, part)
+
+    def length(self, row: Row) -> Length:
+        with blaming(row):
+            timeline = self._checked_timeline(row, is_clip=self.spec.task != "continuous")
+            first, last = timeline.window(row.start, row.end)
+        found = {Clips.SECONDS: last - first} if timeline.timed else {}
+        for name, extent in self.extents.items():
+            count = extent.count - self._padded * extent.padding
+            if extent.clock and extent.clock.period:
+                found[name] = min(last - first, extent.clock.duration) / extent.clock.period
+            elif count:
+                found[name] = count * (last - first) / (timeline.end - timeline.start)
+        # A clock of unknown unit gives no seconds.
+        doubts = (extent.clock.doubt for extent in self.extents.values() if extent.clock)
+        return found if not any(doubts) else {k: v for k, v in found.items() if k != Clips.SECONDS}
 
     def _checked_timeline(self, row: Row, is_clip: bool) -> Timeline:
         """With no start and end, the clocks alone say what the sample is, so they must agree."""

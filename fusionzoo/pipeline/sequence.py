@@ -11,13 +11,14 @@ import keras
 from fusionzoo import markup
 from fusionzoo.errors import DataError, SpecError
 from fusionzoo.manifest.infer import infer_spec
-from fusionzoo.manifest.labels import names_in
+from fusionzoo.manifest.labels import is_test, label_problems, names_in
 from fusionzoo.manifest.matching import laid_out, spec_for
 from fusionzoo.manifest.reading import ManifestSource, read_manifest
 from fusionzoo.manifest.rows import Row
 from fusionzoo.manifest.split import Split, shaping
 from fusionzoo.pipeline.batches import Batches, usual_batch_size
 from fusionzoo.pipeline.cache import NO_CACHE, DiskCache
+from fusionzoo.pipeline.contents import Contents
 from fusionzoo.pipeline.loader import Loader, path_problems
 from fusionzoo.pipeline.splicing import check_whole_recordings
 from fusionzoo.pipeline.views import marked
@@ -99,7 +100,8 @@ class MultimodalSequence(keras.utils.PyDataset):
         labelled = any(row.label for row in rows)
         loader = Loader(spec, DiskCache.from_environment() if cache else NO_CACHE)
         self.batches = Batches(rows, loader, size, labelled, shuffle, augment, mirror, seed)
-        if self.batches.label_problems() or path_problems(rows, spec.streams):
+        # `fz.evaluate` takes a test row of another class for an unknown.
+        if (labelled and label_problems(rows, spec, is_test)) or path_problems(rows, spec.streams):
             self.preload()
 
     @property
@@ -125,6 +127,9 @@ class MultimodalSequence(keras.utils.PyDataset):
             other.roles = self.roles.only(batches.rows)
         return other
 
+    def _tied(self) -> Split:
+        return replace(self.roles, ties=Contents(self.roles.rows, self.batches.loader).ties)
+
     def _sides(self, split: Split) -> tuple[MultimodalSequence, MultimodalSequence]:
         train = replace(self.batches, rows=split.train, shuffle=True, augment=True)
         val = replace(self.batches, rows=split.val, shuffle=False, augment=False)
@@ -138,14 +143,14 @@ class MultimodalSequence(keras.utils.PyDataset):
         The manifest's `val` rows are used if it has any. Otherwise about `fraction` of the
         subjects are held out, or of the recordings if there is only one subject.
         """
-        split = self.roles.held_out(by, fraction, self.seed if seed is None else seed)
+        split = self._tied().held_out(by, fraction, self.seed if seed is None else seed)
         return self._sides(split.with_some_val(by))
 
     def folds(
         self, count: int = 5, by: str = "subject"
     ) -> list[tuple[MultimodalSequence, MultimodalSequence]]:
         """Up to `count` pairs like `split`'s, for cross-validation."""
-        return [self._sides(split) for split in self.roles.folds(by, count, self.seed)]
+        return [self._sides(split) for split in self._tied().folds(by, count, self.seed)]
 
     def __len__(self) -> int:
         return len(self.batches)

@@ -13,6 +13,7 @@ from fusionzoo.errors import DataError
 from fusionzoo.kinds import has_data
 from fusionzoo.manifest.rows import Row, by_recording
 from fusionzoo.pipeline.batches import Batches
+from fusionzoo.pipeline.lengths import clips_of, course_of
 from fusionzoo.pipeline.ranges import range_of
 from fusionzoo.pipeline.views import to_batch
 from fusionzoo.spec import BACKGROUND
@@ -23,19 +24,38 @@ SURVEYED_ROWS, SURVEYED_CLOCKS = 256, 9
 type Gather = Callable[[Any], list[Any]]
 
 
-def survey(data: Batches, gather: Gather = lambda own: [own]) -> Calibration:
+def alone(own: Any) -> list[Any]:
+    return [own]
+
+
+def survey(data: Batches, gather: Gather = alone) -> Calibration:
     data.preload()
     found = defaultdict(list)
     for name, fields in (pair for own in gather(_ranges(data)) for pair in own):
         found[name].append(Range(**fields))
     ranges = {name: Range.covering(each) for name, each in found.items()}
-    events = [event for own in gather(_events(data)) for event in own]
+    lengths = _lengths([event for own in gather(_events(data)) for event in own])
+    if data.splicer:
+        return Calibration(ranges, lengths)
+    loader = data.loader
+    courses = [
+        (row.label, course_of(loader.load([row])[0], loader.spec)) for row in _some(data.rows)
+    ]
+    clips = clips_of(
+        [each for own in gather([loader.lengths[row] for row in data.rows]) for each in own],
+        [each for own in gather(courses) for each in own],
+        tiled=bool(lengths and lengths.tiled),
+    )
+    return Calibration(ranges, lengths, clips=clips)
+
+
+def _lengths(events: list[tuple[float, bool]]) -> Lengths | None:
     if not events:
-        return Calibration(ranges)
+        return None
     seconds, goes_on = np.transpose(events)
     short, usual, long = np.round(np.quantile(seconds, (0.05, 0.5, 0.95)), 3).tolist()
     tiled = long - short < 0.02 * usual and goes_on.mean() > 0.5
-    return Calibration(ranges, Lengths(short, usual, long, bool(tiled)))
+    return Lengths(short, usual, long, bool(tiled))
 
 
 def _ranges(data: Batches) -> list[tuple[str, dict[str, Any]]]:

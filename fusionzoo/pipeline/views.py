@@ -1,6 +1,7 @@
 """Turns stored samples into batches of model inputs, plain or augmented."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,10 @@ def to_batch(samples: list[Sample], spec: Spec, finish: Callable[..., Batch] = p
     # One at a time: lengths may differ, and stored frames are too large to copy for nothing.
     batches = ({name: array[None] for name, array in sample.items()} for sample in samples)
     return pad_and_join([finish(batch, spec) for batch in batches], spec)
+
+
+def in_views(samples: list[Sample], spec: Spec, views: Iterable[View]) -> list[Batch]:
+    return [to_batch(samples, spec, partial(plain, view=view)) for view in views]
 
 
 def by_sample(streams: Mapping[str, Iterable[np.ndarray]]) -> list[Sample]:

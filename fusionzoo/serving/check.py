@@ -15,6 +15,8 @@ TOLERANCE = 1e-4
 GPU_TOLERANCE = 0.05
 QUANTIZED_TOLERANCE = 0.15
 PROBE_STEPS = 11
+# A score rests on variances, which magnify rounding.
+SLACK = {"probabilities": 1, "score": 10}
 
 
 def check_export(model: FusionModel, export: Predictor, quantize: bool) -> None:
@@ -26,10 +28,10 @@ def check_export(model: FusionModel, export: Predictor, quantize: bool) -> None:
         values[1, 1 : 1 + values.shape[1] // 2] = missing_value(values.dtype)
         if index:
             values[2] = missing_value(values.dtype)
-    pairs = [(export.scores(each), model.scores(each)) for each in (probe_inputs(spec), gappy)]
+    pairs = [(export.answer(each), model.answer(each)) for each in (probe_inputs(spec), gappy)]
     if isinstance(export, SavedModel):
-        served = export.serve(gappy)
-        scores = served["probabilities"].reshape(-1, len(spec.classes))
+        served = pairs[-1][0]
+        scores = served["trusted"].reshape(-1, len(spec.classes))
         labels = [label.decode() for label in served["label"].ravel()]
         if labels != labels_of(scores, spec.classes, spec.task):
             raise OutputError("the export's labels differ from its scores, so it was not kept.")
@@ -37,7 +39,8 @@ def check_export(model: FusionModel, export: Predictor, quantize: bool) -> None:
             start = np.zeros((3, model.state_size), np.float32)
             theirs, ours = (m.step(gappy, m.step(gappy, start)[1])[0] for m in (export, model))
             pairs.append((theirs, ours))
-    difference = np.max([np.abs(theirs - ours).max() for theirs, ours in pairs])
+    differences = [np.abs(a[key] - b[key]).max() / SLACK[key] for a, b in pairs for key in SLACK]
+    difference = np.max(differences)
     if not difference <= (QUANTIZED_TOLERANCE if quantize else tolerance):
         remedy = "Do not quantise it." if quantize else "Try another format."
         remedy = remedy if np.isfinite(difference) else "Check that the model's weights are finite."

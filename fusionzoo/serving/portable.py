@@ -14,11 +14,11 @@ from fusionzoo.models import FusionModel, input_signature
 
 def portable_function(model: FusionModel) -> tuple[Any, list[Any]]:
     """A `tf.function`, and its inputs."""
-    inputs = input_signature(model.spec)
+    inputs, answer = input_signature(model.spec), model.answering()
 
     def serve(*streams: Any) -> dict[str, Any]:
         with tracing_for(PORTABLE), _flat_pooling(model):
-            return {"probabilities": model(dict(zip(inputs, streams, strict=True)), training=False)}
+            return answer(dict(zip(inputs, streams, strict=True)))
 
     signature = list(inputs.values())
     return tf.function(serve, input_signature=signature, autograph=False), signature

@@ -14,30 +14,32 @@ from fusionzoo.models import FusionModel, input_signature
 from fusionzoo.spec import Spec
 
 
-def _answer(probabilities: Any, spec: Spec) -> dict[str, Any]:
+def _labelled(answer: dict[str, Any], spec: Spec) -> dict[str, Any]:
+    probabilities = answer["trusted"]
     if spec.task == "multi":
         named = tf.where(probabilities >= THRESHOLD, [f"{name}|" for name in spec.classes], "")
         label = tf.strings.regex_replace(tf.strings.reduce_join(named, axis=1), r"\|$", "")
     else:
         label = tf.gather(tf.constant(spec.classes), tf.argmax(probabilities, axis=-1))
-    return {"probabilities": probabilities, "label": label}
+    return {**answer, "label": label}
 
 
 def write(model: FusionModel, folder: Path) -> None:
     spec, root = model.spec, tf.Module()
-    inputs = input_signature(spec)
+    inputs, advance = input_signature(spec), model.advancing()
+    answer = tf.function(model.answering(), input_signature=[inputs], autograph=False)
     # What `hub.load(path)(inputs)` runs.
     root.__call__ = tf.function(
-        lambda given: model(given, training=False), input_signature=[inputs], autograph=False
+        lambda given: answer(given)["probabilities"], input_signature=[inputs], autograph=False
     )
 
     def serve(*streams: Any) -> dict[str, Any]:
         given = map(tf.cast, streams, (each.dtype for each in inputs.values()), strict=True)
-        return _answer(root.__call__(dict(zip(inputs, given, strict=True))), spec)
+        return _labelled(answer(dict(zip(inputs, given, strict=True))), spec)
 
     def step(state: Any, *streams: Any) -> dict[str, Any]:
-        probabilities, state = model.advance(dict(zip(inputs, streams, strict=True)), state)
-        return {**_answer(probabilities, spec), "state": state}
+        found, state = advance(dict(zip(inputs, streams, strict=True)), state)
+        return {**_labelled(found, spec), "state": state}
 
     def traced(function: Any, *specs: Any) -> Any:
         return tf.function(function, autograph=False).get_concrete_function(*specs)

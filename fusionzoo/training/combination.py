@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from fusionzoo.layers import Combination
 from fusionzoo.metrics import decisions
-from fusionzoo.models.base import COMBINATION, FusionModel
+from fusionzoo.models import COMBINATION, FusionModel
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.views import Batch
 from fusionzoo.training.workers import Workers
@@ -82,6 +82,8 @@ def fit_threshold(model: FusionModel, data: Batches, workers: Workers) -> float:
     own = []
     for index in np.random.default_rng(0).permutation(len(data))[:THRESHOLD_BATCHES]:
         inputs, truth, *_ = data.batch(index, 0)
-        own.append((model.scores(inputs) * truth).sum(-1)[truth[..., -1] == 0])
+        answer = model.answer(inputs)
+        is_right = answer["trusted"].argmax(-1) == truth.argmax(-1)
+        own.append((answer["score"] * is_right)[truth[..., -1] == 0])
     scores = np.concatenate(workers.gather(np.concatenate(own)))
     return round(THRESHOLD_SHARE * float(np.quantile(scores, 0.75)), 3) if len(scores) else 0.0

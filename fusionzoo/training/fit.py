@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fusionzoo.diagnose.leaks import audit, judged
 from fusionzoo.errors import SpecError, log
 from fusionzoo.files import PathLike
-from fusionzoo.manifest.split import Contents, Split
+from fusionzoo.manifest.split import Split
 from fusionzoo.models import FusionModel, build_optimizer
+from fusionzoo.models.familiarity.noting import ignore_telltales, take_note
 from fusionzoo.models.recipe import SHORT_STAGE
 from fusionzoo.pipeline.batches import Batches
-from fusionzoo.pipeline.contents import contents_of
-from fusionzoo.pipeline.survey import survey
+from fusionzoo.pipeline.contents import Contents
 from fusionzoo.provenance import Provenance, Source, Training
 from fusionzoo.streams import whole
-from fusionzoo.training import inputs
+from fusionzoo.training import calibration, inputs
 from fusionzoo.training.checkpoints import Checkpoints
-from fusionzoo.training.combination import fit_combination, fit_threshold
+from fusionzoo.training.combination import fit_combination
 from fusionzoo.training.inputs import ClassWeight, Data
 from fusionzoo.training.runner import Runner
 from fusionzoo.training.workers import Workers
@@ -36,6 +37,8 @@ def fit(
     seed: int | None = None,
     class_weight: ClassWeight = None,
     weigh: bool = True,
+    ongoing: bool | None = None,
+    allow_leaks: bool = False,
     checkpoints: PathLike | None = None,
     resume: bool = False,
     callbacks: Sequence[Any] = (),
@@ -45,11 +48,11 @@ def fit(
 
         fz.fit(model, "mine.csv")
 
-    With `val`, or `val` rows in the manifest, those rows set the combination weights and are
-    never trained on. Otherwise a short first stage holds out a quarter of the subjects for that,
-    and the main stage trains on every row. Only recordings that the model has never trained on
-    count as held out, and `test` rows are never read. The compiled optimiser and loss are used,
-    and the schedule scales the compiled learning rate.
+    With `val`, or `val` rows in the manifest, those rows set the combination weights and the
+    scores, and are never trained on. Otherwise a short first stage holds out a quarter of the
+    subjects for that, and the main stage trains on every row. Only recordings that the model has
+    never trained on count as held out, and `test` rows are only searched for leaks. The compiled
+    optimiser and loss are used, and the schedule scales the compiled learning rate.
 
     Args:
         epochs: By default, what suits the amount of data.
@@ -57,6 +60,10 @@ def fit(
             building, sets the rest.
         class_weight: `"balanced"`, or weights by class name.
         weigh: Whether to fit the combination weights.
+        ongoing: Whether the clips show activities that go on, or single gestures. By default,
+            their course tells. `fz.predict` slides a model of the first over long recordings.
+        allow_leaks: Only warn of the same data on both sides, and of a stream whose presence
+            gives the label away.
         checkpoints: A folder for the state after each epoch.
         resume: Go on from the last checkpoint of this same call, if there is one.
     """
@@ -67,18 +74,34 @@ def fit(
     other, held = (None, data) if val is None else inputs.read_for(model.spec, val)
     if not held.loader.cache.limit:
         data.loader.cache = held.loader.cache
-    contents = contents_of([*split.rows, *(other.rows if other else ())], data.loader)
-    if other:
-        split = split.validated_on(other, contents, model.spec.task == "continuous")
+    split, contents, leaks = audit(split, other, data.loader)
+    said = judged(leaks, allow_leaks)
     epochs = None if epochs is None else whole("epochs", epochs)
     weigh = weigh and model.recipe.weighs_components and len(model.blueprint.components) > 1
     store = None
     if checkpoints is not None:
-        run = [epochs, str(class_weight), weigh, _identity(model, split, data, contents)]
+        run = [
+            epochs,
+            str(class_weight),
+            weigh,
+            allow_leaks,
+            _identity(model, split, data, contents),
+        ]
         store = Checkpoints(checkpoints, run)
     with Workers(model).scope():
         runner = Runner(model, split, data, store, resume, verbose)
-        history = run_recipe(runner, contents, epochs, class_weight, weigh, callbacks)
+        if split.val:
+            runner.part(split.val)  # its problems are reported before any training
+        said += ignore_telltales(
+            model, runner.part(split.train), runner.workers.gather, allow_leaks
+        )
+        calibration.meanwhile(runner)
+        history = run_recipe(runner, contents, epochs, class_weight, weigh, callbacks, said)
+        calibration.settle(runner, runner.unseen, runner.notes.get("evidence"))
+    if (clips := model.calibration.clips) and ongoing is not None:
+        model.blueprint.calibration = replace(
+            model.calibration, clips=replace(clips, ongoing=ongoing)
+        )
     history.checkpoint_run = store and store.run
     return history
 
@@ -90,46 +113,47 @@ def run_recipe(
     class_weight: ClassWeight = None,
     weigh: bool = False,
     callbacks: Sequence[Any] = (),
+    leaks: Sequence[str] = (),
 ) -> Any:
     model, split, data, blueprint = runner.model, runner.split, runner.data, runner.model.blueprint
     own, workers, notes = runner.part(split.train, shuffle=True), runner.workers, runner.notes
-    if split.val:
-        runner.part(split.val)  # its problems are reported before any training
     inputs.check_coverage(split, own, workers)
     runner.data = replace(data, class_weights=inputs.class_weights(class_weight, own, workers))
-    model.take_note(survey(own, workers.gather), data.spec)
+    take_note(model, own, workers.gather)
     epochs = epochs or model.recipe.epochs_for(runner.batches_of(own))
     build_optimizer(model)  # for every layer that a later plain `fit` may train
 
     # A resumed run's weights are the checkpoint's, and so is their past.
     past = Provenance.from_dict(notes.setdefault("past", blueprint.provenance.to_dict()))
-    blueprint.provenance = past.having_seen(contents[row] for row in split.train)
-    seen = {row for row in data.rows if not past.recordings.isdisjoint(contents[row])}
+    blueprint.provenance = past.having_seen(contents.pieces(split.train))
+    seen = {row for row in data.rows if past.knows(contents.recordings(row))}
+    runner.unseen = [row for row in split.val if row not in seen]
     if weigh and not split.val:
         trial = split.held_out("subject", HELD_OUT, data.seed, seen)
         short = math.ceil(SHORT_STAGE * epochs)
         is_enough = len(trial.val) >= FEWEST_HELD_OUT * workers.count
         if is_enough and runner.run(trial.train, short, title="Weighing components"):
             notes["accuracy"] = fit_combination(*runner.answering(trial.val), workers)
+            notes["evidence"] = calibration.trial_evidence(runner, trial.train, trial.val)
     history = runner.run(split.train, epochs, split.val, callbacks)
-    if weigh and (unseen := [row for row in split.val if row not in seen]):
-        notes["accuracy"] = fit_combination(*runner.answering(unseen), workers)
+    if weigh and runner.unseen:
+        notes["accuracy"] = fit_combination(*runner.answering(runner.unseen), workers)
     elif weigh and split.val:
         log.warning("The model had trained on the validation rows, so they weighed nothing.")
-    if model.spec.task == "continuous":
-        threshold = fit_threshold(*runner.answering(split.train), workers)
-        blueprint.calibration = replace(blueprint.calibration, threshold=threshold)
     # Where the past is not all known, the held-out rows may have been in it.
     accuracy = notes.get("accuracy") if past.is_complete else None
-    step = replace(Training.on(split.train, data.seed), epochs=epochs, held_out_accuracy=accuracy)
-    blueprint.record(step)
+    step = Training.on(split.train, data.seed, leaks)
+    blueprint.record(replace(step, epochs=epochs, held_out_accuracy=accuracy))
     return history
 
 
 def _identity(model: FusionModel, split: Split, data: Batches, contents: Contents) -> list[Any]:
     """What a checkpoint must share with a run. Files count by their contents, not their paths."""
     rows = [
-        [(contents[r], r.label, r.subject, r.start, r.end, r.offsets, r.rates) for r in side]
+        [
+            (contents.digests(r), r.label, r.subject, r.start, r.end, r.offsets, r.rates)
+            for r in side
+        ]
         for side in (split.train, split.val)
     ]
     own = model.blueprint

@@ -70,6 +70,7 @@ class Frozen:
             inputs, blueprint = model.input | self.cuts, replace(model.blueprint, spec=self.spec)
             with warnings.catch_warnings(action="ignore"):  # that a cut is not named as its stream
                 self.head = FusionModel(inputs, model.output, blueprint, Parts())
+            self.head.look_as(model, inputs)
             model.compile_like(self.head, optimizer=model.optimizer)
 
     @functools.cached_property

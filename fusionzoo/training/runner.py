@@ -43,6 +43,7 @@ class Runner:
         if any(place != places[0] for place in places):
             raise PresetError("the workers found different checkpoints. Give them one folder.")
         self.notes = self.saved.notes if self.saved else {}
+        self.unseen: Sequence[Row] = ()  # the validation rows that the model has never trained on
         self._number, self._epochs_before = -1, 0
         self._frozen: Frozen | None = None
 
@@ -63,10 +64,10 @@ class Runner:
         """How many steps of all replicas together make an epoch."""
         return math.ceil(sum(self.workers.gather(len(part))) / self.workers.replicas)
 
-    def answering(self, rows: Sequence[Row]) -> tuple[FusionModel, Batches]:
-        """The model behind its frozen backbones, and plain batches of `rows` for that."""
+    def answering(self, rows: Sequence[Row], augment: bool = False) -> tuple[FusionModel, Batches]:
+        """The model behind its frozen backbones, and batches of `rows` in order for that."""
         frozen = self._cut(self.model)
-        return frozen.head, frozen.reading(self.part(rows, class_weights=None))
+        return frozen.head, frozen.reading(self.part(rows, class_weights=None, augment=augment))
 
     def _cut(self, learner: FusionModel) -> Frozen:
         # Kept while one model learns, so that it is traced once and its backbones run once.

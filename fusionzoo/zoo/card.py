@@ -29,8 +29,20 @@ def _told(step: Step) -> str:
     epochs = f"{step.epochs} epoch{'s' * (step.epochs != 1)}"
     if step.samples is None:
         return f"Trained for {epochs} on data that fusionzoo did not read."
+    leaks = "".join(f" **Leakage: {leak}.**" for leak in step.leaks)
     subjects = f" of {step.subjects} subjects" if step.subjects else ""
-    return f"Trained on {step.samples} samples{subjects}, {epochs}, seed {step.seed}."
+    return f"Trained on {step.samples} samples{subjects}, {epochs}, seed {step.seed}.{leaks}"
+
+
+def _of_scores(model: FusionModel) -> str:
+    if not model.reference:
+        return (
+            "Its scores are plain probabilities, and may be high for input that it does not know."
+        )
+    clips, told = model.calibration.clips, "It scores input low that is unlike its training data."
+    if clips and clips.ongoing:
+        return f"{told} It slides over recordings that are longer than its clips."
+    return f"{told} A sample is one whole gesture." if clips else told
 
 
 def model_card(model: FusionModel, name: str) -> str:
@@ -57,6 +69,7 @@ def model_card(model: FusionModel, name: str) -> str:
             if kind.names
         ),
         f"\nClasses: {', '.join(map(_code, spec.classes))}\n",
+        f"{_of_scores(model)}\n",
         "## Training\n",
     ]
     steps, measured = blueprint.provenance.steps, blueprint.provenance.last_measured()

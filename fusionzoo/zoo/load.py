@@ -14,6 +14,7 @@ import safetensors.numpy
 from fusionzoo.errors import PresetError, failing_as, unknown
 from fusionzoo.files import PathLike
 from fusionzoo.models import Blueprint, FusionModel, builder_named
+from fusionzoo.models.familiarity.reference import Reference, is_stored
 from fusionzoo.provenance import Source
 from fusionzoo.spec import Spec
 from fusionzoo.zoo.catalog import CONFIG_FILE, WEIGHTS_FILE, released
@@ -90,21 +91,22 @@ def _load_preset(folder: Path) -> FusionModel:
     if hashlib.sha256(content).hexdigest() != digest:
         raise PresetError(f"the weight file {path} is damaged: its SHA-256 differs. {remedy}")
     arrays, weights = safetensors.numpy.load(content), named_weights(model, referred)
-    stored = {(key, array.shape) for key, array in arrays.items()}
+    stored = {(key, array.shape) for key, array in arrays.items() if not is_stored(key)}
     needed = {(key, tuple(weight.shape)) for key, weight in weights.items()}
     if odd := stored ^ needed:
         raise PresetError(f"{path} does not fit {CONFIG_FILE}, as in {min(odd)[0]}. {remedy}")
     for key, weight in weights.items():
         weight.assign(arrays[key])
+    model.blueprint = replace(blueprint, options=model.blueprint.options)
+    model.keep(Reference.from_arrays(arrays))
     if not _gives(model, expected):
         raise PresetError(f"{folder} does not give the output that it was saved with. {remedy}")
-    model.blueprint = replace(blueprint, options=model.blueprint.options)
     return model
 
 
 def _gives(model: FusionModel, expected: np.ndarray) -> bool:
     inputs = probe_inputs(model.spec)
-    output = model.scores(inputs)[0]
+    output = model.answer(inputs)["probabilities"][0]
     if output.shape != expected.shape:
         return False
     if np.allclose(output, expected, atol=OUTPUT_TOLERANCE):

@@ -121,7 +121,9 @@ def save(
         arrays[name] = np.array(weight.numpy(), order="C")
         if not np.isfinite(arrays[name]).all():
             raise OutputError(f"the weight {name} is not finite. Train again, at a lower rate.")
-    weights = safetensors.numpy.save(arrays)
+    weights = safetensors.numpy.save(
+        arrays | (known.to_arrays() if (known := model.reference) else {})
+    )
     card = model_card(model, Path(path).name.removesuffix(".zip")).encode()
     config = {
         **model.blueprint.to_dict(),

@@ -1,11 +1,9 @@
 """Moves a trained model to other classes or streams, keeping the weights that still apply."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from fusionzoo.calibration import Calibration
 from fusionzoo.errors import SpecError, log
 from fusionzoo.models import COMBINATION, FusionModel, builder_named, fits
 from fusionzoo.provenance import Rebuilt
@@ -65,8 +63,11 @@ def adapt(
         else:
             rebuilt[layer.name] = part
     if keeps_heads and origins.keys() == target.streams.keys():
-        known, layer = source.combination_weights, model.get_layer(COMBINATION)
-        shares = np.array([known[str(counterpart(name))] for name in model.blueprint.components])
+        places = [trained.components.index(str(counterpart(n))) for n in model.blueprint.components]
+        shares, layer = (
+            source.get_layer(COMBINATION).shares.numpy()[places],
+            model.get_layer(COMBINATION),
+        )
         layer.shares.assign(shares / shares.sum())
         layer.sharpness.assign(source.get_layer(COMBINATION).sharpness)
 
@@ -78,7 +79,22 @@ def adapt(
     own, measured = model.blueprint, trained.calibration
     own.public_backbones |= carried(trained.public_backbones)
     threshold = measured.threshold if keeps_heads else None
-    own.calibration = Calibration(carried(measured.ranges), measured.lengths, threshold)
+    ignored = [new for new, old in origins.items() if old in measured.ignored]
+    own.calibration = replace(
+        measured,
+        ranges=carried(measured.ranges),
+        threshold=threshold,
+        clips=measured.clips and measured.clips.for_streams(origins),
+        ignored=ignored if len(ignored) < len(target.streams) else (),
+    )
+    # A reference holds for the same heads, on the same inputs.
+    as_before = target.replace(streams={new: renamed[new] for new in origins})
+    is_same = target == as_before and (target.steps, target.rate) == (
+        source.spec.steps,
+        source.spec.rate,
+    )
+    if keeps_heads and is_same and not rebuilt and source.reference:
+        model.keep(source.reference.for_streams(origins))
     own.provenance, own.remarks = trained.provenance, trained.remarks
     own.record(Rebuilt(list(rebuilt)))
     if not all(part.head for part in rebuilt.values()):
@@ -98,4 +114,5 @@ def in_float32(model: FusionModel) -> FusionModel:
     for name, weight in named_weights(copy).items():
         weight.assign(weights[name])
     copy.blueprint = model.blueprint
+    copy.keep(model.reference)
     return copy

@@ -72,7 +72,7 @@ def test_fine_tuning_takes_the_manifests_classes_and_stream_names(gestures, tmp_
         (["train", "{}", "--out", "new", "--model", "lstm"], "unknown model 'lstm'"),
         (["train", "{}", "--out", "new", "--model", "c3d_stitch"], "is a skeleton stream"),
         (["train", "{}", "--out", "new", "--backbone", "resnet"], "Did you mean 'resnet18'"),
-        (["evaluate", PRESET, "{}"], "row 24 (line 26): unknown label 'circle'"),
+        (["calibrate", PRESET, "{}", "--out", "new"], "row 0 (line 2): unknown label 'circle'"),
         (["predict", PRESET, "{}", "--out", "{}"], "would replace the manifest"),
         (["export", "absent", "new"], "no such file or folder"),
     ],

@@ -28,8 +28,8 @@ def test_problems_counts_and_leaks_come_in_one_report(tmp_path):
         assert part in str(report.problems)
     for part in (
         "subjects are in more than one split.*ann",
-        "files are in.*1.npy",
-        "copy.npy",
+        r"row 3 \(1.npy\) repeats row 1",
+        r"row 2 \(copy.npy\) repeats row 0",
         "only in case",
     ):
         assert re.search(part, report.summary())

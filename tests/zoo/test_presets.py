@@ -46,7 +46,9 @@ def test_stored_models_of_every_released_format_load_whole(name):
             loaded.notes.items() >= (config.get("notes") or config.get("calibration", {})).items()
         )
         if "provenance" in config:
-            assert loaded.blueprint.provenance.to_dict() == config["provenance"]
+            assert loaded.blueprint.provenance.to_dict() == config["provenance"] | {
+                "is_complete": config["format"] > 3
+            }
         expected = config["expected_output"]
         if name == "format2":
             # It magnifies its MFCC slopes' rounding, which differs by processor. The other output

@@ -64,9 +64,10 @@ def events_of(
 ) -> Iterator[tuple[Row, Recording, list[Found]]]:
     """Each row with its recording and its events. Bad rows are reported together, at the end."""
     raise_problems(path_problems(rows, spec.streams))
-    problems = []
+    problems, named = [], set[str]()
     for row in progress(rows, len(rows), "Detecting", " recordings"):
         tracker = tracker_for(model, live=False, **options)
+        tracker.named = named
         try:
             # No cache: each part is read once, and an hour of it would push out everything else.
             recording = Recording(row, spec)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,17 @@ MOST_CANDIDATES, SCORED_STEPS = 256, 1024
 
 @dataclass(frozen=True)
 class Found:
-    """A span in seconds, its class's number, and every class's probability there."""
+    """A span in seconds, its class's number, and every class's probability and chance there."""
 
     start: float
     end: float
     label: int
     probabilities: np.ndarray
+    chances: np.ndarray
 
     @property
     def score(self) -> float:
-        return float(self.probabilities[self.label])
+        return float(self.chances[self.label])
 
 
 class Runs:
@@ -42,14 +43,15 @@ class Runs:
         self._run: Found | None = None
         self._steps: deque[np.ndarray] = deque(maxlen=SCORED_STEPS)
 
-    def add(self, start: float, end: float, scores: np.ndarray) -> Iterator[Found]:
+    def add(self, step: Found, scores: np.ndarray) -> Iterator[Found]:
+        """`scores` draw the path, and the step's own label does not count."""
         changed = self._totals < -self.penalty
         self._since = np.where(changed, self._count, self._since + np.zeros(len(scores), int))
         evidence = np.log(scores * self.favour + SMALLEST)
         self._totals = np.maximum(self._totals, -self.penalty) + evidence
         best = int(self._totals.argmax())
         self._totals -= self._totals[best]
-        self._open.append((best, int(self._since[best]), Found(start, end, best, scores)))
+        self._open.append((best, int(self._since[best]), step))
         self._count += 1
         if len(self._open) > self.lag:
             yield from self._settle()
@@ -62,17 +64,17 @@ class Runs:
         step = self._open.popleft()[2]
         if self._run and self._run.label != label:
             yield from self._close()
-        self._run = Found((self._run or step).start, step.end, label, step.probabilities)
-        self._steps.append(step.probabilities)
+        self._run = replace(step, start=(self._run or step).start, label=label)
+        self._steps.append(np.stack([step.probabilities, step.chances]))
 
     def _close(self) -> Iterator[Found]:
         if run := self._run:
             # The better half of its steps, since the edges of any event are in doubt.
             steps = np.array(self._steps)
-            core = steps[np.argsort(steps[:, run.label])[len(steps) // 2 :]]
+            core = steps[np.argsort(steps[:, 1, run.label])[len(steps) // 2 :]]
             self._run = None
             self._steps.clear()
-            yield Found(run.start, run.end, run.label, core.mean(0))
+            yield Found(run.start, run.end, run.label, *core.mean(0))
 
     def finish(self) -> Iterator[Found]:
         while self._open:

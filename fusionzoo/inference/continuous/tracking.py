@@ -5,17 +5,19 @@ A tracker asks `read` for spans in seconds, and gets a stored sample of each.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusionzoo.errors import SpecError
+from fusionzoo.errors import SpecError, log
+from fusionzoo.inference.answers import FOREIGN, Answers
 from fusionzoo.inference.continuous.events import Found, Peaks, Runs
-from fusionzoo.inference.exported import Predictor
-from fusionzoo.inference.inputs import BATCH_VALUES, values_in
+from fusionzoo.inference.exported import Predictor, answers_of
+from fusionzoo.inference.inputs import BATCH_VALUES
 from fusionzoo.kinds import has_data
 from fusionzoo.pipeline.align import steps_in
-from fusionzoo.pipeline.ranges import UnitsCheck, motion_of
+from fusionzoo.pipeline.ranges import UnitsCheck, is_active
 from fusionzoo.pipeline.views import Batch, Sample, by_sample, nothing, to_batch
 from fusionzoo.spec import BACKGROUND
 from fusionzoo.streams import below
@@ -31,9 +33,9 @@ BACKGROUND_FAVOUR = 3.0
 # An event is at least this share of a short one in training.
 SHORTEST = 0.4
 HOPS_A_WINDOW, WINDOW_SCALES = 6, (0.75, 1.0, 1.3)
-# A window is at rest if every stream moves less than this share of the least seen in training.
-REST = 0.5
 UNITS_SECONDS = 2.0
+# A stream is named once it has looked foreign in this share of so many steps or windows.
+FOREIGN_SHARE, FEWEST_FOR_FOREIGN = 0.5, 30
 
 
 class Update(NamedTuple):
@@ -60,6 +62,8 @@ class Tracker:
         self.lengths, self.origin, self.needed = known.lengths, 0.0, 0.0
         self._units = UnitsCheck(self.spec, known.ranges if check_units else {})
         self._unchecked: dict[str, list[np.ndarray]] = {name: [] for name in self._units.sizes}
+        self._answered, self._foreign = 0, np.zeros(len(self.spec.streams))
+        self.named: set[str] = set()  # the foreign streams that were warned of
 
     def start_at(self, time: float) -> None:
         self.origin = self.needed = time
@@ -74,6 +78,17 @@ class Tracker:
             seen += filter(has_data, inputs[name])
             if seen and sum(map(len, seen)) >= least_steps * self.spec.streams[name].multiple:
                 self._units.add({name: [np.concatenate(seen)]}).judge()
+
+    def _name_foreign(self, answers: Answers | None) -> None:
+        """None ends the recording."""
+        if answers:
+            self._answered += len(answers.score)
+            self._foreign += answers.unfamiliar.sum(0)
+        if answers is None or self._answered >= FEWEST_FOR_FOREIGN:
+            for name, count in zip(self.spec.streams, self._foreign, strict=True):
+                if count > FOREIGN_SHARE * self._answered and name not in self.named:
+                    log.warning("%s.", FOREIGN.format(name))
+                    self.named.add(name)
 
     def without_scores(self, found: list[Found]) -> Update:
         return Update(np.zeros(0), np.zeros((0, len(self.spec.classes)), np.float32), found)
@@ -107,9 +122,9 @@ class StepTracker(Tracker):
         lag = math.ceil(min(LAG * usual, self.rate))
         self._runs = Runs(PENALTY * np.clip(usual, 10, 50), lag, favour)
         self._state = np.zeros((1, model.state_size), np.float32)
-        self._chunk = max(1, min(MOST_STEPS, BATCH_VALUES // 4 // values_in(self.spec, 1)))
+        self._chunk = max(1, min(MOST_STEPS, BATCH_VALUES // 4 // self.spec.values_in(1)))
         self._read, self._fed, self._singly = 0, 0, FEW_STEPS * live
-        self._last: np.ndarray | None = None
+        self._last: Answers | None = None
         self.step = 1 / self.rate
         self.delay, self.patience = (model.look_ahead + 1) * self.step, (lag + 1) * self.step
         for count in (1, FEW_STEPS + 1) if live else ():  # so that no push waits for a trace
@@ -133,31 +148,41 @@ class StepTracker(Tracker):
         if count := self.model.look_ahead:
             times, scores, found = self._feed(nothing(self.spec, 1, count), count)
         if (last := self._last) is not None:
-            labels = range(len(last)) if self.spec.task == "multi" else [int(last.argmax())]
-            found += self._worthy(Found(self.origin, until, label, last) for label in labels)
+            whole = Found(
+                self.origin, until, int(last.trusted.argmax()), last.probabilities, last.chances
+            )
+            labels = range(len(last.trusted)) if self.spec.task == "multi" else [whole.label]
+            found += self._worthy(replace(whole, label=label) for label in labels)
+        self._name_foreign(None)
         return Update(times, scores, found + self._long_enough(self._runs.finish()))
 
     def _feed(self, inputs: Batch, count: int) -> Update:
         if self.per_step and count > self._singly:
-            scores, self._state = self.model.step(inputs, self._state)
-            scores = scores[0]
+            answers = self._stepped(inputs, single=False).at(0)
         else:
-            scores = np.empty((count, len(self.spec.classes)), np.float32)
             steps = {
                 key: each.reshape(count, 1, -1, *each.shape[2:]) for key, each in inputs.items()
             }
-            for index, one in enumerate(by_sample(steps)):
-                scores[index], self._state = self.model.step(one, self._state, single=True)
-            self._last = None if self.per_step else scores[-1]
+            answers = Answers.joined([self._stepped(one, single=True) for one in by_sample(steps)])
+            answers = answers.at(np.s_[:, 0]) if self.per_step else answers
+            self._last = None if self.per_step else answers.at(-1)
         places = np.arange(self._fed, self._fed + count) - self.model.look_ahead
         self._fed += count
-        times, scores = self.origin + places[places >= 0] / self.rate, scores[places >= 0]
+        times, answers = self.origin + places[places >= 0] / self.rate, answers.at(places >= 0)
+        self._name_foreign(answers)
+        own = zip(
+            times.tolist(), answers.probabilities, answers.chances, answers.trusted, strict=True
+        )
         found = [
             event
-            for time, step in zip(times.tolist(), scores if self.per_step else (), strict=False)
-            for event in self._runs.add(time, time + 1 / self.rate, step)
+            for time, plain, chances, trusted in (own if self.per_step else ())
+            for event in self._runs.add(Found(time, time + self.step, 0, plain, chances), trusted)
         ]
-        return Update(times, scores, self._long_enough(found))
+        return Update(times, answers.probabilities, self._long_enough(found))
+
+    def _stepped(self, inputs: Batch, single: bool) -> Answers:
+        outputs, self._state = self.model.step(inputs, self._state, single)
+        return Answers.of(outputs, len(self.spec.streams))
 
     def _long_enough(self, found: Iterable[Found]) -> list[Found]:
         return self._worthy(found, SHORTEST * self.lengths.short if self.lengths else 0)
@@ -184,7 +209,7 @@ class WindowTracker(Tracker):
         self._lengths = [scale * window for scale in scales]
         self._runs = [Runs(1.0, HOPS_A_WINDOW) for _ in (self.spec.classes if multi else "1")]
         self._peaks, self._done, self._reached = Peaks(self._lengths[-1]), 0, -math.inf
-        values = values_in(self.spec, steps_in(self.spec, window))
+        values = self.spec.values_in(steps_in(self.spec, window))
         self._chunk = max(1, min(MOST_WINDOWS, BATCH_VALUES // values) // len(scales))
         steps, rate = self.spec.steps, self.spec.rate or 1
         self.step = self._lengths[-1] / steps if steps else 1 / rate
@@ -200,30 +225,29 @@ class WindowTracker(Tracker):
             spans = [(max(self.origin, end - each), end) for end in ends for each in self._lengths]
             inputs = to_batch(read(spans), self.spec)
             self._check_units(inputs, 0)
-            scores = self.model.scores(inputs)
+            self._name_foreign(answers := answers_of(self.model, inputs))
             self._done, self.needed = places.stop, spans[-1][0]
+            known = {} if self._in_runs else self.model.calibration.ranges
+            active = np.array([[is_active(sample, known)] for sample in by_sample(inputs)])
+            trusted, chances = answers.trusted * active, answers.chances * active
             windows = [
-                Found(*span, int(row.argmax()), row * self._is_active(sample))
-                for span, row, sample in zip(spans, scores, by_sample(inputs), strict=True)
+                Found(*span, int(own.argmax()), *rest)
+                for span, own, *rest in zip(
+                    spans, trusted, answers.probabilities, chances, strict=True
+                )
             ]
             count, found = len(self._lengths), list[Found]()
             for at in range(0, len(spans), count):
-                found += self._add(windows[at : at + count], final and spans[at][1] >= until)
+                is_last = final and spans[at][1] >= until
+                found += self._add(windows[at : at + count], trusted[at], is_last)
             usual = slice(count // 2, None, count)
-            yield Update(np.mean(spans[usual], 1), scores[usual], found)
+            yield Update(np.mean(spans[usual], 1), answers.probabilities[usual], found)
         if final:
+            self._name_foreign(None)
             rest = [e for at, runs in enumerate(self._runs) for e in self._of(at, runs.finish())]
             yield self.without_scores(self._worthy([*rest, *self._peaks.finish()]))
 
-    def _is_active(self, window: Sample) -> bool:
-        known = {} if self._in_runs else self.model.calibration.ranges
-        return any(
-            has_data(values)
-            and (name not in known or motion_of(values) >= REST * known[name].least_motion)
-            for name, values in window.items()
-        )
-
-    def _add(self, windows: list[Found], is_last: bool) -> list[Found]:
+    def _add(self, windows: list[Found], trusted: np.ndarray, is_last: bool) -> list[Found]:
         if not self._in_runs:
             confident = [window for window in windows if window.score >= max(self.threshold, 1e-6)]
             return self._worthy(self._peaks.add(confident, windows[0].end))
@@ -232,19 +256,22 @@ class WindowTracker(Tracker):
         start = max(self._reached, self.origin)
         self._reached = window.end if is_last else (window.start + window.end + self.hop) / 2
         for index, runs in enumerate(self._runs):
-            scores = window.probabilities
+            scores = [window.probabilities, window.chances, trusted]
             if self.spec.task == "multi":
-                scores = np.array([1 - scores[index], scores[index]])
-            found += self._of(index, runs.add(start, self._reached, scores))
+                scores = [np.array([1 - each[index], each[index]]) for each in scores]
+            step = Found(start, self._reached, 0, scores[0], scores[1])
+            found += self._of(index, runs.add(step, scores[2]))
         return self._worthy(found)
 
     def _of(self, index: int, events: Iterable[Found]) -> list[Found]:
         """With several labels, each class has a path of its own, through "no" and "yes"."""
         if self.spec.task != "multi":
             return list(events)
-        is_own = np.arange(len(self.spec.classes)) == index
+        own = np.where(np.arange(len(self.spec.classes)) == index, 1, np.nan)
         return [
-            Found(event.start, event.end, index, np.where(is_own, event.probabilities[1], np.nan))
+            Found(
+                event.start, event.end, index, own * event.probabilities[1], own * event.chances[1]
+            )
             for event in events
             if event.label
         ]

@@ -163,6 +163,10 @@ class Kind(ABC):
     def motion(self, stored: np.ndarray) -> np.ndarray:
         """How much happens at each step."""
 
+    def course(self, stored: np.ndarray) -> np.ndarray:
+        """A few values a step, which all clips of one gesture go through alike."""
+        return self.motion(stored)
+
     @abstractmethod
     def draw(self, axis: Any, values: np.ndarray, span: tuple[float, float]) -> None: ...
 

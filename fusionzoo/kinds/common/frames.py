@@ -23,6 +23,8 @@ from fusionzoo.streams import Frames, Stream
 # Small enough to train on a laptop. The whole view is kept, but for a margin to crop at random.
 FRAME_SIZE = (64, 64)
 
+type Runs = Iterator[list[np.ndarray]]
+
 
 class _FrameBuffer(Buffer):
     kind: FramesKind
@@ -36,7 +38,7 @@ class _FrameBuffer(Buffer):
         return -math.inf if self.period is None else float(self.times[-1] + self.step / 2 - 1e-5)
 
     def forget_before(self, time: float, spare: int = 2) -> None:
-        super().forget_before(time, spare + self.kind.frames_before)
+        super().forget_before(time, spare + self.kind.frames_before(self._period))
 
     def _source(self) -> tuple[Any, float]:
         stack = FrameStack(len(self.times), self._values.__getitem__, self.times)
@@ -52,8 +54,7 @@ class FramesKind(Picked):
 
     def __init__(self, stream: Frames) -> None:
         self.stream, self.stored_step = stream, (*stream.resized, stream.planes)
-        # The channels that are decoded, and how many earlier frames a step needs.
-        self.channels, self.frames_before = stream.planes, 0
+        self.channels = stream.planes  # that are decoded
 
     @staticmethod
     def describe(kind: str, samples: Samples | None, format: str, options: Options) -> Stream:
@@ -101,18 +102,25 @@ class FramesKind(Picked):
         """From a single pass over the source."""
         results = [self.absent(grid.count).copy() for grid in grids]
         wanted = Grid.half_steps_within(grids, source.clock.duration if source.clock else 1.0)
-        pictures = self.pictures(self._runs(source, np.array([time for time, _, _ in wanted])))
+        if period is None and source.clock and not source.clock.doubt:
+            period = source.clock.period
+        runs = self._runs(source, np.array([time for time, _, _ in wanted]), period)
+        pictures = self.pictures(runs, period)
         for (_, index, place), picture in zip(wanted, pictures, strict=True):
             results[index][place] = picture.reshape(*self.stream.resized, -1)
         return results
 
-    def pictures(self, runs: Iterator[list[np.ndarray]]) -> Iterator[np.ndarray]:
+    def frames_before(self, period: float | None) -> int:
+        """How many earlier frames a step needs, if they are `period` seconds apart."""
+        return 0
+
+    def pictures(self, runs: Runs, period: float | None) -> Iterator[np.ndarray]:
         # All zeros means a missing step, so a truly black frame is lifted by one count.
         return (frame if frame[0].any() or frame.any() else frame + 1 for *_, frame in runs)
 
-    def _runs(self, source: Any, times: np.ndarray) -> Iterator[list[np.ndarray]]:
+    def _runs(self, source: Any, times: np.ndarray, period: float | None) -> Runs:
         """For each time, the prepared frame shown then, after those before it that it needs."""
-        before = self.frames_before
+        before = self.frames_before(period)
         if isinstance(source, video.VideoFile):
             yield from source.frames_at(times + source.clock.first, self.converter(), before)
             return

@@ -21,7 +21,7 @@ from fusionzoo.readers.source import Samples
 from fusionzoo.readers.tables.columns import Wanted
 from fusionzoo.streams import Series, Stream
 
-MOST_LINES, MOST_MIXED_CHANNELS = 12, 16
+MOST_LINES, MOST_MIXED_CHANNELS, MOST_COURSE_CHANNELS = 12, 16, 64
 
 
 def step_of(samples: Samples | None, kind: str) -> tuple[tuple[int, ...], tuple[str, ...] | None]:
@@ -29,6 +29,16 @@ def step_of(samples: Samples | None, kind: str) -> tuple[tuple[int, ...], tuple[
     if samples is None:
         raise DataError(f"a {kind} stream is read from tables and arrays. Choose another kind.")
     return samples.values.shape[1:] or (1,), samples.columns if samples.found.has_header else None
+
+
+def _comparable(stored: np.ndarray) -> np.ndarray:
+    values = stored.reshape(len(stored), -1)
+    if values.shape[1] > MOST_MIXED_CHANNELS:
+        return values
+    # A sensor's channels come in different units.
+    return np.asarray(
+        values / (np.nan_to_num(values - np.nan_to_num(values).mean(0)).std(0) + 1e-9)
+    )
 
 
 class _SeriesBuffer(Buffer):
@@ -159,10 +169,11 @@ class SeriesKind(Kind):
         return below + share * (stored[rows, np.ceil(places).astype(int)] - below)
 
     def motion(self, stored: np.ndarray) -> np.ndarray:
-        values = stored.reshape(len(stored), -1)
-        if values.shape[1] <= MOST_MIXED_CHANNELS:  # a sensor's channels come in different units
-            values = values / (np.nan_to_num(values - np.nan_to_num(values).mean(0)).std(0) + 1e-9)
-        return base.change_of(values)
+        return base.change_of(_comparable(stored))
+
+    def course(self, stored: np.ndarray) -> np.ndarray:
+        values = _comparable(stored)
+        return values[:, :: values.shape[1] // MOST_COURSE_CHANNELS | 1]
 
     def draw(self, axis: Any, values: np.ndarray, span: tuple[float, float]) -> None:
         if values.ndim > 2:

@@ -14,6 +14,7 @@ from fusionzoo.layers.masking import filled, finite, flatten_steps, known_mean, 
 from fusionzoo.layers.memory import so_far, with_past
 
 NAN = float("nan")
+OUTLINE_SIDE = 32
 
 
 class Presence(Float32):
@@ -122,3 +123,27 @@ class FrameFeatures(Float32):
             moving = pictures - step_mean(pictures, mask)
         pictures = ops.concatenate([pictures, 3 * moving], -1) * present
         return [pictures, ops.where(ops.expand_dims(mask, -1), levels, NAN)]
+
+
+def picture_outline(frames: Tensor, depth: bool) -> Tensor:
+    """For each step and plane: the logarithms of its size, contrast and grain, and how much of it
+    has a reading.
+    """
+    height, width = frames.shape[2:4]
+    rows, columns = (-(-side // OUTLINE_SIDE) for side in (height, width))
+    flat = ops.reshape(frames, (-1, height, width, math.prod(frames.shape[4:])))
+    flat = ops.cast(flat, "float32")[:, ::rows, ::columns, :4]
+    is_float = "float" in str(frames.dtype)
+    known = flat > 1 if depth else finite(flat)
+    present = ops.any(known if is_float else flat > 0, (1, 2, 3), keepdims=True)
+
+    def size(values: Tensor, where: Tensor) -> Tensor:
+        return ops.sqrt(known_mean(ops.square(values), where, (1, 2)))
+
+    whole, contrast = size(flat, known), size(flat - known_mean(flat, known, (1, 2)), known)
+    grain = size(flat[:, :, 1:] - flat[:, :, :-1], known[:, :, 1:] & known[:, :, :-1])
+    least = 0.01 * whole + (1e-3 if is_float else 1.0)
+    parts = [ops.log(each + least) for each in (whole, contrast, grain)]
+    parts.append(4 * ops.mean(ops.cast(known, "float32"), (1, 2), keepdims=True))
+    outline = ops.where(present, ops.concatenate(parts, -1), NAN)
+    return ops.reshape(outline, (-1, ops.shape(frames)[1], outline.shape[-1]))

@@ -1,0 +1,57 @@
+"""What a model computes on the way to its answer."""
+
+import warnings
+from itertools import batched
+from typing import TYPE_CHECKING, Any
+
+import keras
+from keras import ops
+
+from fusionzoo.layers.base import Tensor
+from fusionzoo.layers.combination import COMBINATION
+from fusionzoo.layers.masking import step_mean
+from fusionzoo.layers.memory import so_far
+
+if TYPE_CHECKING:
+    from fusionzoo.models.base import FusionModel
+
+
+class Inside:
+    """Called on a batch, it gives the `probabilities`, the components' `scores`, which of those are
+    `present`, and the `embeddings` that the heads take. `inputs` may lie within the model's graph.
+    """
+
+    def __init__(self, model: FusionModel, inputs: dict[str, Tensor]) -> None:
+        self._combination = model.get_layer(COMBINATION)
+        taps = {"answer": model.output, "parts": self._combination.input, "heads": _heads(model)}
+        with warnings.catch_warnings(action="ignore"):  # that an input is not named as its stream
+            self._graph = keras.Model(inputs, taps)
+
+    def __call__(self, inputs: dict[str, Tensor]) -> dict[str, Any]:
+        found = self._graph(inputs, training=False)
+        scores, present = self._combination.stack(list(batched(found["parts"], 2, strict=True)))
+        embeddings = {name: self._unit(values) for name, values in found["heads"].items()}
+        answer = {"probabilities": found["answer"], "scores": scores, "present": present}
+        return answer | {"embeddings": embeddings}
+
+    def _unit(self, values: Tensor) -> Tensor:
+        """(batch, 1 or time, width), of length 1, or zeros where the head has no data."""
+        values = ops.cast(values, "float32")
+        if values.shape[1] != 1 and not self._combination.per_step:
+            values = so_far(step_mean, values, has_values(values), mean=True)[0]
+        return values * ops.rsqrt(ops.sum(ops.square(values), -1, keepdims=True) + 1e-12)
+
+
+def has_values(embeddings: Tensor) -> Tensor:
+    return ops.max(ops.abs(embeddings), -1) > 0
+
+
+def _heads(model: FusionModel) -> dict[str, Tensor]:
+    """What each stream's own classifier takes, since those tell unknown movements best. A model
+    with none has only its shared ones.
+    """
+    found: dict[str, Tensor] = {}
+    for name, part in sorted(model.parts.named.items(), key=lambda pair: pair[1].role != "scores"):
+        if part.head and isinstance(layer := model.get_layer(name), keras.layers.Dense):
+            found.setdefault(part.owner, layer.input)
+    return {name: each for name, each in found.items() if name in model.spec.streams} or found
