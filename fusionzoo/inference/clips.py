@@ -19,6 +19,7 @@ from fusionzoo.streams import whole
 
 # What is left of the score of a clip of the wrong length.
 ODD_SHARE = 0.1
+SURE = 0.6  # windows that score this count in full
 TOO_LONG = "the clip is far longer than any in training. Find its gestures with detect"
 TOO_SHORT = "the clip is far shorter than any in training. Give whole ones, or use detect or Live"
 
@@ -73,4 +74,5 @@ def _slid(
         active += [is_active(each, model.calibration.ranges) for each in by_sample(seen[0])]
     windows = Answers.joined(parts)
     windows = windows.at(np.array(active)) if any(active) else windows
-    return windows.pooled(windows.score.astype(float) ** 2 + 1e-30, inputs.spec.task == "multi")
+    weights = np.minimum(windows.score.astype(float), SURE) ** 2 + 1e-30
+    return windows.pooled(weights, inputs.spec.task == "multi")

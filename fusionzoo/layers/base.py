@@ -33,6 +33,10 @@ def on_tensorflow() -> bool:
     return bool(keras.backend.backend() == "tensorflow")
 
 
+def to_arrays(tensors: Any) -> Any:
+    return keras.tree.map_structure(keras.ops.convert_to_numpy, tensors)
+
+
 def traced_for(target: str) -> bool:
     return getattr(_thread, "target", None) == target and on_tensorflow()
 

@@ -14,7 +14,7 @@ from keras import ops
 from fusionzoo.calibration import Calibration
 from fusionzoo.errors import SpecError
 from fusionzoo.layers import Combination, EachFrame
-from fusionzoo.layers.base import THIS_PROCESS, Tensor, register, tracing_for
+from fusionzoo.layers.base import THIS_PROCESS, Tensor, register, to_arrays, tracing_for
 from fusionzoo.layers.combination import COMBINATION
 from fusionzoo.layers.masking import as_missing
 from fusionzoo.layers.memory import remembering
@@ -65,10 +65,6 @@ def look_ahead_steps(spec: Spec, options: dict[str, Any]) -> int:
     return round(seconds * (spec.rate or 0))
 
 
-def _arrays(tensors: Any) -> Any:
-    return keras.tree.map_structure(ops.convert_to_numpy, tensors)
-
-
 @register
 class FusionModel(AcrossDevices):
     """What builders and `fz.load` return. It takes a dict of streams and gives class scores."""
@@ -111,7 +107,7 @@ class FusionModel(AcrossDevices):
     @property
     def combination_weights(self) -> dict[str, float]:
         """Each component's share of the answer."""
-        names, shares = self.blueprint.components, _arrays(self.get_layer(COMBINATION).shares)
+        names, shares = self.blueprint.components, to_arrays(self.get_layer(COMBINATION).shares)
         if ignored := self.calibration.ignored:
             shares = shares * [self.parts.named[name].owner not in ignored for name in names]
             shares /= shares.sum()
@@ -190,11 +186,13 @@ class FusionModel(AcrossDevices):
         """What `Inside` gives for a prepared batch."""
         inside = self.inside()
         run = self._once("inside", lambda: traced(lambda x: inside(self.heeded(x)), self.spec))
-        return _arrays(run({k: ops.cast(inputs[k], v.dtype) for k, v in self.spec.streams.items()}))
+        return to_arrays(
+            run({k: ops.cast(inputs[k], v.dtype) for k, v in self.spec.streams.items()})
+        )
 
     def scores(self, inputs: Batch) -> np.ndarray:
         """The probabilities for a prepared batch. Unlike `predict_on_batch`, it is traced once."""
-        return np.asarray(_arrays(self._once("scores", lambda: traced(self, self.spec))(inputs)))
+        return np.asarray(to_arrays(self._once("scores", lambda: traced(self, self.spec))(inputs)))
 
     def answering(self) -> Callable[[dict[str, Tensor]], dict[str, Tensor]]:
         """A function from a batch to an export's outputs, ready to be traced."""
@@ -205,7 +203,7 @@ class FusionModel(AcrossDevices):
     def answer(self, inputs: Batch) -> Batch:
         """For a prepared batch, what an export returns: `probabilities`, `score` and the rest."""
         run = self._once("answer", lambda: traced(self.answering(), self.spec), self.reference)
-        return dict(_arrays(run(inputs)))
+        return dict(to_arrays(run(inputs)))
 
     @property
     def state_size(self) -> int:
@@ -236,7 +234,7 @@ class FusionModel(AcrossDevices):
             shape = (1 if single else None, self.state_size)
             return traced(self.advancing(), self.spec, shape, single=single)
 
-        return _arrays(self._once(f"step {single}", made, self.reference)(inputs, state))
+        return to_arrays(self._once(f"step {single}", made, self.reference)(inputs, state))
 
     @property
     def look_ahead(self) -> int:

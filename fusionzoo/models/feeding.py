@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from fusionzoo.diagnose.leaks import audit, judged
 from fusionzoo.errors import SpecError
 from fusionzoo.layers.base import on_tensorflow
-from fusionzoo.models.familiarity.examples import shown_from, shown_from_keras
 from fusionzoo.models.familiarity.fitting import Study
 from fusionzoo.models.familiarity.keeping import Pending, evidence_of, studied
 from fusionzoo.models.familiarity.noting import ignore_telltales, take_note
+from fusionzoo.models.familiarity.showing import shown_from, shown_from_keras
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.sequence import MultimodalSequence
 from fusionzoo.provenance import Training

@@ -7,10 +7,10 @@ from typing import Any
 from fusionzoo.diagnose.leaks import audit, judged
 from fusionzoo.manifest.rows import Row
 from fusionzoo.models import FusionModel
-from fusionzoo.models.familiarity.examples import Shown, shown_from
 from fusionzoo.models.familiarity.fitting import Evidence, Study
 from fusionzoo.models.familiarity.keeping import Pending, evidence_of, studied
 from fusionzoo.models.familiarity.noting import take_note
+from fusionzoo.models.familiarity.showing import Shown, shown_from
 from fusionzoo.pipeline.survey import Gather, alone
 from fusionzoo.training import inputs
 from fusionzoo.training.combination import fit_threshold

@@ -16,7 +16,7 @@ def activity(name, seconds, random):
     time = np.arange(round(seconds * RATE))[:, None] / RATE
     angle = 2 * np.pi * PACES[name] * random.uniform(0.95, 1.05) * time + random.uniform(0, 7)
     swing = 0.3 * PACES[name] * np.sin(angle + np.arange(3))
-    return [0, 1, 0] + swing + random.normal(0, 0.03, swing.shape)
+    return np.array([0, 1, 0]) + swing + random.normal(0, 0.03, swing.shape)
 
 
 def trained(rows, overrides=None, epochs=25, **options):
@@ -50,7 +50,9 @@ def test_a_model_of_windows_slides_over_ten_minutes(clock, spec):
 
 def test_the_user_may_say_that_clips_are_gestures():
     model = trained(windows({}), epochs=1, ongoing=False)
-    found = fz.predict(model, {"imu": activity("running", 60, np.random.default_rng(1))}, notes=True)
+    found = fz.predict(
+        model, {"imu": activity("running", 60, np.random.default_rng(1))}, notes=True
+    )
     assert "longer" in found.note[0]
 
 
@@ -60,7 +62,9 @@ def test_a_model_of_gestures_doubts_odd_lengths_and_goes_on(gestures, tmp_path):
     model = trained(table[["inertial", "label", "subject"]])
     one = pd.read_csv(table.inertial[0])
     seconds = one.iloc[-1, 0] + one.iloc[1, 0]
-    minute = pd.concat([one.assign(**{one.columns[0]: one.iloc[:, 0] + n * seconds}) for n in range(30)])
+    minute = pd.concat(
+        [one.assign(**{one.columns[0]: one.iloc[:, 0] + n * seconds}) for n in range(30)]
+    )
     for name, own in (("minute", minute), ("sample", one[:1]), ("few", one[:4])):
         own.to_csv(tmp_path / f"{name}.csv", index=False)
     files = [table.inertial[0], *(tmp_path / f"{name}.csv" for name in ("minute", "sample", "few"))]
@@ -106,7 +110,9 @@ def test_flow_is_the_same_at_any_frame_rate(tmp_path, stack):
         x = np.arange(96) - 20 * np.arange(2 * rate)[:, None, None] / rate
         y = np.arange(96)[:, None]
         frames = 128 + 50 * np.sin(x / 4) * np.cos(y / 5) + 40 * np.sin((x + y) / 7)
-        path = write_video(tmp_path / f"{rate}.mp4", np.stack([frames] * 3, -1).astype("u1"), rate=rate)
+        path = write_video(
+            tmp_path / f"{rate}.mp4", np.stack([frames] * 3, -1).astype("u1"), rate=rate
+        )
         stream = fz.Flow((96, 96), resize=(96, 96), stack=stack, **options)
         return np.median(prepared(stream, path)[..., ::2], (0, 1, 2))
 

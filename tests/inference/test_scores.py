@@ -52,7 +52,9 @@ def test_evaluate_counts_and_names_unknowns_where_training_refuses_them(model, n
     assert (result["unknown_labels"], result["unknown_samples"]) == (["3", "4"], 16)
     assert (result["unknown_passed"], result["unknown_auroc"]) == (0, 1)
     assert "has no class 3, 4" in (tmp_path / "r.html").read_text(encoding="utf-8")
-    none = fz.evaluate(model, {k: np.array(v)[~known] for k, v in rows.items()}, report=tmp_path / "r.html")
+    none = fz.evaluate(
+        model, {k: np.array(v)[~known] for k, v in rows.items()}, report=tmp_path / "r.html"
+    )
     assert (none["samples"], none["accuracy"], none["unknown_samples"]) == (0, None, 16)
     marked = {**rows, "split": np.where(known, "train", "test")}
     assert fz.check(marked, SPEC).problems == []

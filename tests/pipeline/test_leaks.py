@@ -33,7 +33,9 @@ def rows(tmp_path):
     values = np.random.default_rng(0).normal(size=(12, 200, 3))
     files = [write(tmp_path / f"{index}.csv", each) for index, each in enumerate(values)]
     subjects, splits = np.arange(12) // 2, ["train"] * 8 + ["test"] * 4
-    return pd.DataFrame({"imu": files, "label": ["a", "b"] * 6, "subject": subjects, "split": splits})
+    return pd.DataFrame(
+        {"imu": files, "label": ["a", "b"] * 6, "subject": subjects, "split": splits}
+    )
 
 
 def values_of(path):
@@ -101,7 +103,9 @@ def test_leaks_are_told_in_results_reports_and_cards(rows, tmp_path, caplog):
     rows.loc[9, "imu"] = write(tmp_path / "later.csv", values_of(rows.imu[1]), 500.0)
     model = build()
     fz.fit(model, rows, epochs=1, allow_leaks=True, verbose=False)
-    assert "more than one split (training and test), so scores look too good: ann, bo" in caplog.text
+    assert (
+        "more than one split (training and test), so scores look too good: ann, bo" in caplog.text
+    )
     card = (fz.save(model, tmp_path / "m") / "README.md").read_text(encoding="utf-8")
     assert "1 of 4 test rows repeat" in card
     assert "more than one split" in card
@@ -116,7 +120,9 @@ def test_leaks_are_told_in_results_reports_and_cards(rows, tmp_path, caplog):
 
 def test_splits_keep_copies_together_and_compare_refuses_them_across_subjects(rows, tmp_path):
     twice = [write(tmp_path / f"c{n}.csv", values_of(path), 9.0) for n, path in rows.imu.items()]
-    table = pd.concat([rows, rows.assign(imu=twice, subject=rows.subject + 6)]).drop(columns="split")
+    table = pd.concat([rows, rows.assign(imu=twice, subject=rows.subject + 6)]).drop(
+        columns="split"
+    )
     for train, val in fz.MultimodalSequence(table.drop(columns="subject"), SPEC).folds(3):
         assert {r.number % 12 for r in train.rows}.isdisjoint(r.number % 12 for r in val.rows)
     with pytest.raises(fz.DataError, match="rows repeat another subject's data"):
@@ -129,7 +135,9 @@ TWO = fz.Spec({"main": fz.Features(4), "extra": fz.Features(4)}, 2, 4)
 def telling(present):
     """`extra` tells the classes apart, where it is `present`."""
     rows = separable(TWO)
-    rows["extra"] = [each if has else None for each, has in zip(rows["extra"], present, strict=True)]
+    rows["extra"] = [
+        each if has else None for each, has in zip(rows["extra"], present, strict=True)
+    ]
     return rows
 
 

@@ -7,10 +7,9 @@ from keras import ops
 
 from fusionzoo.layers.base import Tensor
 from fusionzoo.layers.combination import COMBINATION
-from fusionzoo.layers.masking import filled
 from fusionzoo.models.familiarity.inside import has_values
 from fusionzoo.models.familiarity.reference import Reference, strangeness
-from fusionzoo.models.familiarity.traits import moments, steps_of, traits_of
+from fusionzoo.models.familiarity.traits import moments, steps_of
 
 if TYPE_CHECKING:
     from fusionzoo.models.base import FusionModel
@@ -73,7 +72,7 @@ def _streams(model: FusionModel, known: Reference, inputs: dict[str, Tensor]) ->
         steps = steps_of(model.spec, name, inputs[name]) - own.centre
         multiple = model.spec.streams[name].multiple
         found, measured[name] = moments(steps, multiple, known.window, model.look_ahead)
-        traits[name] = filled(traits_of(found, own.floor) - own.middle)
+        traits[name] = own.traits(found)
         remote[name] = ops.where(measured[name], own.remoteness(traits[name]) / own.foreign, 0.0)
     return [traits, measured, remote]
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from fusionzoo.models.familiarity.examples import Shown, observed
+from fusionzoo.models.familiarity.examples import observed
 from fusionzoo.models.familiarity.fitting import Evidence, Study
 from fusionzoo.models.familiarity.reference import Reference
+from fusionzoo.models.familiarity.showing import Shown
 from fusionzoo.pipeline.survey import Gather, alone
 
 if TYPE_CHECKING:

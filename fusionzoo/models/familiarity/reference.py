@@ -8,6 +8,8 @@ import numpy as np
 from keras import ops
 
 from fusionzoo.layers.base import Tensor
+from fusionzoo.layers.masking import filled
+from fusionzoo.models.familiarity.traits import traits_of
 
 # Where a distance stops counting as smaller: for unit vectors, and for whitened traits.
 NEAREST_EMBEDDING, NEAREST_TRAITS = 0.005, 0.04
@@ -53,6 +55,10 @@ class Profile(Centres):
     within: np.ndarray
     overall: np.ndarray
     foreign: np.ndarray
+
+    def traits(self, moments: Tensor) -> Tensor:
+        """About their middle, where a missing channel is taken to be."""
+        return filled(traits_of(moments, self.floor) - self.middle)
 
     def distance(self, values: Tensor, chosen: Tensor) -> Tensor:
         return _whitened_size(values - _times(chosen, self.means), self.within)
