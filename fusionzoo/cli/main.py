@@ -136,7 +136,7 @@ def train(**options: Any) -> None:
 def calibrate(model: str, csv: Path, out: Path, overwrite: bool) -> None:
     """Show an older model its training data, so that it scores other input low."""
     start_tensorflow()
-    from fusionzoo.zoo.save import check_can_save
+    from fusionzoo.zoo.replacing import check_can_save
 
     check_can_save(out, overwrite)
     fz.save(fz.calibrate(fz.load(model), csv), out, overwrite=overwrite)

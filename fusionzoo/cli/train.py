@@ -23,7 +23,7 @@ from fusionzoo.provenance import Command
 from fusionzoo.training.checkpoints import discard
 from fusionzoo.training.workers import Workers, strategy_from_environment
 from fusionzoo.zoo.remote import without_secrets
-from fusionzoo.zoo.save import check_can_save
+from fusionzoo.zoo.replacing import check_can_save
 
 
 def train_and_save(given: SimpleNamespace) -> None:

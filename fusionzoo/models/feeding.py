@@ -47,8 +47,10 @@ def fit(model: FusionModel, call: dict[str, Any], stock: Callable[..., Any]) -> 
     if not isinstance(given, MultimodalSequence):
         own.provenance = own.provenance.having_seen(None)
         shown = partial(shown_from_keras, given, call.get("y"))
-        model.keep(Pending(model, lambda: studied(model, model, shown())))
+        pending = partial(Pending, model, lambda: studied(model, model, shown()))
+        model.keep(pending())
         history = stock(**call)
+        model.keep(pending())  # anew, since a callback may have restored earlier weights
         own.record(Training(None, epochs=len(history.epoch)))
         return history
     check_spec(given, model.spec)

@@ -80,28 +80,20 @@ def fit(
     weigh = weigh and model.recipe.weighs_components and len(model.blueprint.components) > 1
     store = None
     if checkpoints is not None:
-        run = [
-            epochs,
-            str(class_weight),
-            weigh,
-            allow_leaks,
-            _identity(model, split, data, contents),
-        ]
-        store = Checkpoints(checkpoints, run)
+        settings = [epochs, str(class_weight), weigh, allow_leaks]
+        store = Checkpoints(checkpoints, [*settings, _identity(model, split, data, contents)])
     with Workers(model).scope():
         runner = Runner(model, split, data, store, resume, verbose)
         if split.val:
             runner.part(split.val)  # its problems are reported before any training
-        said += ignore_telltales(
-            model, runner.part(split.train), runner.workers.gather, allow_leaks
-        )
+        own = runner.part(split.train)
+        said += ignore_telltales(model, own, runner.workers.gather, allow_leaks)
         calibration.meanwhile(runner)
         history = run_recipe(runner, contents, epochs, class_weight, weigh, callbacks, said)
         calibration.settle(runner, runner.unseen, runner.notes.get("evidence"))
     if (clips := model.calibration.clips) and ongoing is not None:
-        model.blueprint.calibration = replace(
-            model.calibration, clips=replace(clips, ongoing=ongoing)
-        )
+        clips = replace(clips, ongoing=ongoing)
+        model.blueprint.calibration = replace(model.calibration, clips=clips)
     history.checkpoint_run = store and store.run
     return history
 

@@ -64,12 +64,10 @@ def adapt(
             rebuilt[layer.name] = part
     if keeps_heads and origins.keys() == target.streams.keys():
         places = [trained.components.index(str(counterpart(n))) for n in model.blueprint.components]
-        shares, layer = (
-            source.get_layer(COMBINATION).shares.numpy()[places],
-            model.get_layer(COMBINATION),
-        )
+        layer, known = model.get_layer(COMBINATION), source.get_layer(COMBINATION)
+        shares = known.shares.numpy()[places]
         layer.shares.assign(shares / shares.sum())
-        layer.sharpness.assign(source.get_layer(COMBINATION).sharpness)
+        layer.sharpness.assign(known.sharpness)
 
     def carried(by_stream: Mapping[str, Any]) -> dict[str, Any]:
         rescaled = [part.owner for part in rebuilt.values() if part.role == "standardize"]
@@ -88,12 +86,8 @@ def adapt(
         ignored=ignored if len(ignored) < len(target.streams) else (),
     )
     # A reference holds for the same heads, on the same inputs.
-    as_before = target.replace(streams={new: renamed[new] for new in origins})
-    is_same = target == as_before and (target.steps, target.rate) == (
-        source.spec.steps,
-        source.spec.rate,
-    )
-    if keeps_heads and is_same and not rebuilt and source.reference:
+    as_before = source.spec.replace(streams={new: renamed[new] for new in origins})
+    if keeps_heads and target == as_before and not rebuilt and source.reference:
         model.keep(source.reference.for_streams(origins))
     own.provenance, own.remarks = trained.provenance, trained.remarks
     own.record(Rebuilt(list(rebuilt)))

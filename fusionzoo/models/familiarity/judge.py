@@ -54,9 +54,8 @@ def judged(
     streams = [(known.streams[n].strangeness(traits[n], chosen), counts[n]) for n in traits]
     score = known.score(best, strangeness(heads, streams, best))
     for name, own in remote.items():  # half is left where a stream that counts turns foreign
-        score = score / ops.where(
-            counts[name], 1 + ops.square(ops.square(ops.minimum(own, 30.0))), 1.0
-        )
+        excess = ops.square(ops.square(ops.minimum(own, 30.0)))
+        score = score / ops.where(counts[name], 1 + excess, 1.0)
     score = ops.where(ops.any(present, -1), score, 0.0)
     answer = _named(plain, score, trusted, ops.stack(list(foreign.values()), -1))
     return answer if per_step else {key: ops.squeeze(each, 1) for key, each in answer.items()}
