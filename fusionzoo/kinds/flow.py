@@ -35,6 +35,15 @@ class Handler(FramesKind):
         stride = min(max(1, round(frames)), MOST_STRIDE)
         return stride, round(frames / stride, 3)
 
+    def lead(self, period: float | None) -> float:
+        """A pair's motion lies before its later frame, and the more so in a slow video."""
+        stride, scale = self._pace(period)
+        return (
+            0.0
+            if (stride, scale) == (1, 1)
+            else (period or 0) * ((stride + 1) / 2 - stride * scale)
+        )
+
     def frames_before(self, period: float | None) -> int:
         stride, scale = self._pace(period)
         return stride * (1 + int((self.stream.stack - 0.5) * scale))

@@ -34,8 +34,14 @@ class _FrameBuffer(Buffer):
         return np.array([stack.read(index) for index in range(stack.count)])
 
     @property
+    def reach(self) -> float:
+        return max(0.0, self.kind.lead(self.period))
+
+    @property
     def settled(self) -> float:
-        return -math.inf if self.period is None else float(self.times[-1] + self.step / 2 - 1e-5)
+        if self.period is None:
+            return -math.inf
+        return float(self.times[-1] + self.step / 2 - self.reach - 1e-5)
 
     def forget_before(self, time: float, spare: int = 2) -> None:
         super().forget_before(time, spare + self.kind.frames_before(self._period))
@@ -104,7 +110,8 @@ class FramesKind(Picked):
         wanted = Grid.half_steps_within(grids, source.clock.duration if source.clock else 1.0)
         if period is None and source.clock and not source.clock.doubt:
             period = source.clock.period
-        runs = self._runs(source, np.array([time for time, _, _ in wanted]), period)
+        times = np.array([time for time, _, _ in wanted]) + self.lead(period)
+        runs = self._runs(source, times, period)
         pictures = self.pictures(runs, period)
         for (_, index, place), picture in zip(wanted, pictures, strict=True):
             results[index][place] = picture.reshape(*self.stream.resized, -1)
@@ -113,6 +120,10 @@ class FramesKind(Picked):
     def frames_before(self, period: float | None) -> int:
         """How many earlier frames a step needs, if they are `period` seconds apart."""
         return 0
+
+    def lead(self, period: float | None) -> float:
+        """How many seconds after a step its frame is taken."""
+        return 0.0
 
     def pictures(self, runs: Runs, period: float | None) -> Iterator[np.ndarray]:
         # All zeros means a missing step, so a truly black frame is lifted by one count.

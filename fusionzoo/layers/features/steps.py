@@ -127,7 +127,7 @@ class FrameFeatures(Float32):
 
 def picture_outline(frames: Tensor, depth: bool) -> Tensor:
     """For each step and plane: the logarithms of its size, contrast and grain, and how much of it
-    has a reading.
+    has a reading. Video's count in relation to its size, since light changes.
     """
     height, width = frames.shape[2:4]
     rows, columns = (-(-side // OUTLINE_SIDE) for side in (height, width))
@@ -144,6 +144,8 @@ def picture_outline(frames: Tensor, depth: bool) -> Tensor:
     grain = size(flat[:, :, 1:] - flat[:, :, :-1], known[:, :, 1:] & known[:, :, :-1])
     least = 0.01 * whole + (1e-3 if is_float else 1.0)
     parts = [ops.log(each + least) for each in (whole, contrast, grain)]
+    if not (depth or is_float):
+        parts = [each - parts[0] for each in parts[1:]]
     parts.append(4 * ops.mean(ops.cast(known, "float32"), (1, 2), keepdims=True))
     outline = ops.where(present, ops.concatenate(parts, -1), NAN)
     return ops.reshape(outline, (-1, ops.shape(frames)[1], outline.shape[-1]))

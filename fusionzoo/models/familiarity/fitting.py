@@ -15,7 +15,7 @@ from fusionzoo.spec import Spec
 
 # The limit lies this far beyond the strangeness that most right answers stay below. A network
 # draws its own training rows in, so theirs needs the wider margin.
-MOST, TRAINING_MARGIN, HELD_OUT_MARGIN = 0.9, 1.3, 0.85
+MOST, TRAINING_MARGIN, HELD_OUT_MARGIN = 0.9, 1.2, 0.8
 # How far held-out rows may move it. A first stage that has learned little draws everything in.
 SHIFTS = -0.3, 1.5
 # Of a normal prior on the slope's logarithm and on the bias.
@@ -37,7 +37,8 @@ class Study:
     """Of one state of a model's weights."""
 
     def __init__(self, spec: Spec, examples: Examples) -> None:
-        self.spec, self.examples, classes = spec, examples, Classes(examples)
+        self.examples, classes = examples, Classes(examples)
+        self._per_step = spec.task == "continuous"
         heads = {n: classes.of_head(n) for n in examples.embeddings if examples.has_head(n).any()}
         streams = {
             name: classes.of_stream(name, stem_of(stream).least_change)
@@ -48,6 +49,7 @@ class Study:
             [(own, examples.has_head(name)) for name, (_, own) in heads.items()],
             [(own, examples.has_stream(name)) for name, (_, own) in streams.items()],
             examples.best,
+            self._per_step,
         )
         limit = max(0.0, self._most(examples, to_arrays(strange)) or 0.0) + TRAINING_MARGIN
         centres = {name: own for name, (own, _) in heads.items()}
@@ -77,17 +79,19 @@ class Study:
             (witness(own, own.traits(held.moments[name])), held.has_stream(name))
             for name, own in self._known.streams.items()
         ]
-        strange = to_arrays(strangeness(heads, streams, held.best))
+        strange = to_arrays(strangeness(heads, streams, held.best, self._per_step))
         most, groups = self._most(held, strange), len(np.unique(held.groups))
         # One or two people say little of the next, and a first stage only so much of the last.
         weight = 0.0 if most is None else groups / (groups + 1) * (0.9 if is_final else 0.7)
         limit = (most or 0.0) + HELD_OUT_MARGIN + self._level
+        if self._per_step:  # surer steps would make a distractor look as sure as a true event
+            return Evidence(limit, weight, reference.SLOPE, reference.BIAS)
         return Evidence(limit, weight, *_platt(held, strange))
 
     def _most(self, examples: Examples, strange: np.ndarray) -> float | None:
         """The strangeness below which most right answers to plain examples lie."""
         right = examples.is_right & examples.is_plain
-        if self.spec.task == "continuous":
+        if self._per_step:
             right &= ~examples.truth[:, -1]
         return float(np.quantile(strange[right], MOST)) if right.any() else None
 

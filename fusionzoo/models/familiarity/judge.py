@@ -52,7 +52,7 @@ def judged(
         for n, each in known.heads.items()
     ]
     streams = [(known.streams[n].strangeness(traits[n], chosen), counts[n]) for n in traits]
-    score = known.score(best, strangeness(heads, streams, best))
+    score = known.score(best, strangeness(heads, streams, best, per_step))
     for name, own in remote.items():  # half is left where a stream that counts turns foreign
         excess = ops.square(ops.square(ops.minimum(own, 30.0)))
         score = score / ops.where(counts[name], 1 + excess, 1.0)

@@ -80,8 +80,10 @@ def _whitened_size(values: Tensor, whitening: np.ndarray) -> Tensor:
 type Witness = tuple[Tensor, Tensor]  # a strangeness, and whether it counts
 
 
-def strangeness(heads: list[Witness], traits: list[Witness], probability: Tensor) -> Tensor:
-    """About 0 for a usual sample."""
+def strangeness(
+    heads: list[Witness], traits: list[Witness], probability: Tensor, per_step: bool
+) -> Tensor:
+    """About 0 for a usual sample. The traits around a step mix several events, so do not count."""
 
     def mean(witnesses: list[Witness]) -> Tensor:
         total = sum(ops.where(counts, value, 0.0) for value, counts in witnesses)
@@ -89,7 +91,7 @@ def strangeness(heads: list[Witness], traits: list[Witness], probability: Tensor
         return total / ops.maximum(count, 1.0) if witnesses else 0.0
 
     doubt = -CONFIDENCE_WEIGHT * log_odds(probability, 0.99)
-    return mean(heads) + TRAITS_WEIGHT * mean(traits) + doubt
+    return mean(heads) + TRAITS_WEIGHT * mean([] if per_step else traits) + doubt
 
 
 def odds_of_right(probability: Tensor, strange: Tensor, slope: float, bias: float) -> Tensor:
