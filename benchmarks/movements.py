@@ -15,7 +15,9 @@ MOTION = {
     "barbell": ("wrist", True),
     "dsads": ("right_arm", True),
     "hapt": ("waist", True),
+    "motionsense": ("pocket", True),
     "spar": ("right_wrist", True),
+    "tug": ("wrist", False),
     "usc_had": ("hip", True),
     "wisdm": ("wrist", True),
 }

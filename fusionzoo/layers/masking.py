@@ -18,6 +18,11 @@ def filled(values: Tensor) -> Tensor:
     return ops.where(finite(values), values, ops.cast(0, values.dtype))
 
 
+def log_of(values: Tensor) -> Tensor:
+    """LiteRT's own logarithm turns NaN into a number."""
+    return ops.where(finite(values), ops.log(values), float("nan"))
+
+
 def as_missing(values: Tensor) -> Tensor:
     """Still computed from `values`, so that an export keeps the input."""
     values = ops.convert_to_tensor(values)

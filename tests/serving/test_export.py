@@ -103,6 +103,16 @@ def test_quantising_shrinks_a_litert_file_and_no_other_file_is_replaced(tmp_path
         fz.export(model, tmp_path / "notes.txt", "onnx", overwrite=True)
 
 
+@pytest.mark.slow
+def test_a_litert_file_keeps_missing_sound_missing(tmp_path):
+    model = fz.load("gethr.grid_words", streams=["audio"])
+    inputs = {"audio": np.random.default_rng(0).normal(0, 0.1, (2, 32, 400)).astype(np.float32)}
+    inputs["audio"][0, :9] = inputs["audio"][1] = np.nan
+    answer = open_model(fz.export(model, tmp_path / "m.tflite")).answer(inputs)
+    assert np.allclose(answer["probabilities"], model.scores(inputs), atol=1e-4)
+    assert not answer["unfamiliar"][1]
+
+
 def test_threads_may_share_an_opened_litert_file(tmp_path):
     model = fz.build_gethr(fz.Spec({"x": fz.Signal(3)}, 3, 8), method="nontemporal")
     opened = open_model(fz.export(model, tmp_path / "m.tflite"))

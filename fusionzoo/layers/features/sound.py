@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from fusionzoo.layers.base import Float32, Tensor
-from fusionzoo.layers.masking import flatten_steps
+from fusionzoo.layers.base import PORTABLE, Float32, Tensor, traced_for
+from fusionzoo.layers.masking import flatten_steps, log_of
 
 HOP_SECONDS = 0.01
 # Least-squares slope and curvature over five frames.
@@ -34,9 +34,16 @@ def _mel_power(layer: Any, windows: Tensor, starts: np.ndarray, taper: np.ndarra
         windows = ops.stack([windows[..., start : start + length] for start in starts.tolist()], 2)
     waves = np.fft.rfft(np.diag(taper))
     basis = np.concatenate([waves.real, waves.imag], -1).astype(np.float32)
-    power = ops.square(ops.matmul(ops.reshape(windows, (-1, length)), basis))
-    power = ops.matmul(power, np.tile(mel_bands(rate, length, bands), (2, 1)))
+    power = ops.square(ops.matmul(ops.reshape(windows, (-1, length)), _exact(basis, windows)))
+    power = ops.matmul(power, _exact(np.tile(mel_bands(rate, length, bands), (2, 1)), windows))
     return ops.reshape(power, (-1, ops.shape(windows)[1], len(starts), bands))
+
+
+def _exact(matrix: np.ndarray, batch: Tensor) -> Tensor:
+    """LiteRT would quantise a constant, and 8 bits lose the quiet bands beside a loud one."""
+    if not traced_for(PORTABLE):
+        return matrix
+    return matrix * ops.minimum(ops.cast(ops.shape(batch)[0], "float32"), 1.0)
 
 
 def _hops(samples: int, length: int, rate: int) -> np.ndarray:
@@ -45,7 +52,7 @@ def _hops(samples: int, length: int, rate: int) -> np.ndarray:
 
 def _decibels(power: Tensor) -> Tensor:
     # Added where librosa takes a maximum, so that NaN stays NaN in every runtime.
-    return 10 / math.log(10) * ops.log(power + 1e-10)
+    return 10 / math.log(10) * log_of(power + 1e-10)
 
 
 class LogMel(Float32):
@@ -60,7 +67,7 @@ class LogMel(Float32):
         count = math.ceil((samples - length) / (length / 2)) + 1
         starts = np.linspace(0, samples - length, count).astype(int)
         power = _mel_power(self, windows, starts, np.hanning(length + 1)[:-1])
-        return ops.log(ops.mean(power, 2) + 1e-5)
+        return log_of(ops.mean(power, 2) + 1e-5)
 
 
 class Spectrogram(Float32):

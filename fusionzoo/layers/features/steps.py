@@ -54,7 +54,7 @@ class JointPairs(Float32):
         others = (
             (now, upper),
             (with_past(now, 1, NAN)[:, :-1], every),
-            (so_far(_first, known, mask)[0], every),
+            (so_far(first_step, known, mask)[0], every),
         )
         differences = [
             ops.take(now, own, axis=2) - ops.take(other, theirs, axis=2)
@@ -67,7 +67,7 @@ class JointPairs(Float32):
         return (*shapes[0][:2], (math.comb(count, 2) + 2 * count**2) * shapes[0][-1])
 
 
-def _first(values: Tensor, mask: Tensor) -> Tensor:
+def first_step(values: Tensor, mask: Tensor) -> Tensor:
     return step_mean(values, mask & ops.equal(ops.cumsum(ops.cast(mask, "int32"), 1), 1))
 
 

@@ -38,6 +38,11 @@ class Examples:
     window: int
 
     @property
+    def subjects(self) -> int:
+        """How many there are, or 0 if they do not make the groups."""
+        return len(np.unique(self.groups[self.groups < 0]))
+
+    @property
     def best(self) -> np.ndarray:
         return np.asarray(self.probabilities.max(1))
 

@@ -13,9 +13,10 @@ from fusionzoo.models.familiarity.reference import Reference, strangeness
 from fusionzoo.models.stems import stem_of
 from fusionzoo.spec import Spec
 
-# The limit lies this far beyond the strangeness that most right answers stay below. A network
-# draws its own training rows in, so theirs needs the wider margin.
-MOST, TRAINING_MARGIN, HELD_OUT_MARGIN = 0.9, 1.2, 0.8
+# The limit lies beyond the strangeness that most right answers stay below, by a margin and another
+# that the subjects share. The fewer they are, the further the next one lies from them.
+MOST, TRAINING_MARGINS, HELD_OUT_MARGINS = 0.9, (0.1, 3.0), (0.15, 0.5)
+FEWEST_SUBJECTS, ASSUMED_SUBJECTS = 3, 4
 # How far held-out rows may move it. A first stage that has learned little draws everything in.
 SHIFTS = -0.3, 1.5
 # Of a normal prior on the slope's logarithm and on the bias.
@@ -51,7 +52,9 @@ class Study:
             examples.best,
             self._per_step,
         )
-        limit = max(0.0, self._most(examples, to_arrays(strange)) or 0.0) + TRAINING_MARGIN
+        subjects = max(FEWEST_SUBJECTS, examples.subjects or ASSUMED_SUBJECTS)
+        limit = max(0.0, self._most(examples, to_arrays(strange)) or 0.0)
+        limit += TRAINING_MARGINS[0] + TRAINING_MARGINS[1] / subjects
         centres = {name: own for name, (own, _) in heads.items()}
         profiles = {name: own for name, (own, _) in streams.items()}
         self._known = Reference(centres, profiles, examples.window, limit)
@@ -80,10 +83,10 @@ class Study:
             for name, own in self._known.streams.items()
         ]
         strange = to_arrays(strangeness(heads, streams, held.best, self._per_step))
-        most, groups = self._most(held, strange), len(np.unique(held.groups))
+        most, subjects = self._most(held, strange), max(1, held.subjects)
         # One or two people say little of the next, and a first stage only so much of the last.
-        weight = 0.0 if most is None else groups / (groups + 1) * (0.9 if is_final else 0.7)
-        limit = (most or 0.0) + HELD_OUT_MARGIN + self._level
+        weight = 0.0 if most is None else subjects / (subjects + 1) * (0.9 if is_final else 0.7)
+        limit = (most or 0.0) + self._level + HELD_OUT_MARGINS[0] + HELD_OUT_MARGINS[1] / subjects
         if self._per_step:  # surer steps would make a distractor look as sure as a true event
             return Evidence(limit, weight, reference.SLOPE, reference.BIAS)
         return Evidence(limit, weight, *_platt(held, strange))

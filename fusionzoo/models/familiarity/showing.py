@@ -22,7 +22,8 @@ BATCH_SIZE, BATCH_VALUES = 64, 2**22
 class Shown(NamedTuple):
     """A batch as it is `recorded`, and as it is `fed` to the layers behind any frozen backbone.
 
-    Samples of one subject or recording have one of the `groups`.
+    Samples of one subject have one of the `groups`, below 0. Without two subjects, those of one
+    recording have.
     """
 
     recorded: Batch

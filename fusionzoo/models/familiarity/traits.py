@@ -7,8 +7,8 @@ import numpy as np
 from keras import ops
 
 from fusionzoo.layers.base import Tensor
-from fusionzoo.layers.features.steps import NAN
-from fusionzoo.layers.masking import filled, finite, in_groups, pad_time, step_mean
+from fusionzoo.layers.features.steps import NAN, first_step
+from fusionzoo.layers.masking import filled, finite, in_groups, log_of, pad_time, step_mean
 from fusionzoo.layers.memory import current_memory, so_far, with_past
 from fusionzoo.models.stems import stem_of
 from fusionzoo.spec import Spec
@@ -30,16 +30,19 @@ def moments(values: Tensor, multiple: int, window: int, look_ahead: int) -> tupl
     """
     change = values - with_past(values, 1, NAN)[:, :-1]
     known, paired = (ops.cast(finite(each), "float32") for each in (values, change))
-    values, change = filled(values), filled(change)
+    values, change, mask = filled(values), filled(change), ops.any(known > 0, -1)
+    # About a clip's first step, or float32 would lose the variance of a sensor at rest.
+    anchor = 0.0 if window else so_far(first_step, values, mask)[0]
+    values = (values - anchor) * known
     sums = ops.concatenate([known, values, ops.square(values), paired, ops.square(change)], -1)
     if window:
         sums = _around(ops.mean(in_groups(sums, multiple), 2), window, look_ahead)
     else:
-        sums = so_far(step_mean, sums, ops.any(known > 0, -1), mean=True)[0]
+        sums = so_far(step_mean, sums, mask, mean=True)[0]
     known, first, second, paired, change = ops.split(sums, 5, -1)
     mean, is_known = first / ops.maximum(known, 1e-9), known > (0.3 if window else 0.0)
     variance = ops.maximum(second / ops.maximum(known, 1e-9) - ops.square(mean), 0.0)
-    parts = mean, ops.sqrt(variance), ops.sqrt(change / ops.maximum(paired, 1e-9))
+    parts = mean + anchor, ops.sqrt(variance), ops.sqrt(change / ops.maximum(paired, 1e-9))
     return ops.concatenate([ops.where(is_known, p, NAN) for p in parts], -1), ops.any(is_known, -1)
 
 
@@ -60,5 +63,5 @@ def traits_of(measured: Tensor, floor: np.ndarray) -> Tensor:
     """
     mean, deviation, change = ops.split(measured, 3, -1)
     whiteness = ops.square(change / (deviation + floor)) / 2
-    logs = ops.log(deviation + floor), ops.log(change + floor)
+    logs = log_of(deviation + floor), log_of(change + floor)
     return ops.concatenate([mean, *logs, whiteness], -1)
