@@ -1,7 +1,7 @@
 """A clip model's answers for rows of any length."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import batched
 
 import numpy as np
@@ -10,11 +10,11 @@ from fusionzoo.calibration import Clips, Length
 from fusionzoo.inference.answers import Answers
 from fusionzoo.inference.exported import Predictor, answers_of
 from fusionzoo.inference.inputs import Inputs
-from fusionzoo.kinds import View, spread_views
+from fusionzoo.kinds import View, kind_of, spread_views
 from fusionzoo.manifest.rows import Row
 from fusionzoo.pipeline.ranges import is_active
 from fusionzoo.pipeline.recording import Recording
-from fusionzoo.pipeline.views import Batch, by_sample, in_views, lacking
+from fusionzoo.pipeline.views import Batch, Sample, by_sample, in_views, lacking
 from fusionzoo.streams import whole
 
 # What is left of the score of a clip of the wrong length.
@@ -62,17 +62,23 @@ def _slid(
     views: Sequence[View],
     without: str | None,
 ) -> Answers:
-    """Over windows that overlap by half, each a `share` of the row. Sure ones count most, so that
-    a short sound is not lost in the quiet around it.
-    """
+    """Over windows that overlap by half, each a `share` of the row. Sure ones count most."""
     starts = np.linspace(0, 1 - share, math.ceil(2 * (1 - share) / share - 1e-6) + 1).tolist()
-    recording, parts, active = Recording(row, inputs.spec), [], list[bool]()
+    recording, parts, counts = Recording(row, inputs.spec), [], list[float]()
     for some in batched(starts, inputs.batch_size, strict=False):
         grids = [recording.grids(row, (start, start + share)) for start in some]
         seen = in_views(recording.samples(grids), inputs.spec, views)
         parts.append(_in_views(model, seen, without))
-        active += [is_active(each, model.calibration.ranges) for each in by_sample(seen[0])]
+        counts += [_prominence(model, each, recording.extents) for each in by_sample(seen[0])]
     windows = Answers.joined(parts)
-    windows = windows.at(np.array(active)) if any(active) else windows
     weights = np.minimum(windows.score.astype(float), SURE) ** 2 + 1e-30
-    return windows.pooled(weights, inputs.spec.task == "multi")
+    weights *= counts if any(counts) else 1
+    return windows.at(weights > 0).pooled(weights[weights > 0], inputs.spec.task == "multi")
+
+
+def _prominence(model: Predictor, window: Sample, present: Iterable[str]) -> float:
+    """Sound alone counts by its energy, so that a short one is not lost in the quiet around it."""
+    found = [kind_of(model.spec.streams[name]).prominence(window[name]) for name in present]
+    if None not in found:
+        return sum(filter(None, found))
+    return float(is_active(window, model.calibration.ranges))

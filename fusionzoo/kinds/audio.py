@@ -157,6 +157,9 @@ class Handler(Picked):
     def motion(self, stored: np.ndarray) -> np.ndarray:
         return level_of(stored[::2])
 
+    def prominence(self, values: np.ndarray) -> float:
+        return float(np.nansum(np.square(values), dtype=np.float64))
+
     def draw(self, axis: Any, values: np.ndarray, span: tuple[float, float]) -> None:
         times = drawing.step_times(values, span)
         axis.fill_between(times, values.min(axis=1), values.max(axis=1), step="mid")

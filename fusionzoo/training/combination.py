@@ -18,7 +18,7 @@ from fusionzoo.training.workers import Workers
 # them towards uniform, the more so the fewer validation samples there are.
 PRIOR_SPREAD = 0.35
 MOST_STEPS = 500
-THRESHOLD_SHARE, THRESHOLD_BATCHES = 0.65, 16
+THRESHOLD_SHARE, THRESHOLD_BATCHES = 0.6, 16
 
 
 def component_table(model: FusionModel, batches: Iterable[Batch]) -> np.ndarray:

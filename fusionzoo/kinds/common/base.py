@@ -163,6 +163,10 @@ class Kind(ABC):
     def motion(self, stored: np.ndarray) -> np.ndarray:
         """How much happens at each step."""
 
+    def prominence(self, values: np.ndarray) -> float | None:
+        """How much one window of a long recording counts, or None if all count alike."""
+        return None
+
     def course(self, stored: np.ndarray) -> np.ndarray:
         """A few values a step, which all clips of one gesture go through alike."""
         return self.motion(stored)

@@ -1,5 +1,6 @@
 """`Reference`: what a model keeps of its training data. It holds means, and never a sample."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -83,15 +84,20 @@ type Witness = tuple[Tensor, Tensor]  # a strangeness, and whether it counts
 def strangeness(
     heads: list[Witness], traits: list[Witness], probability: Tensor, per_step: bool
 ) -> Tensor:
-    """About 0 for a usual sample. The traits around a step mix several events, so do not count."""
-
-    def mean(witnesses: list[Witness]) -> Tensor:
-        total = sum(ops.where(counts, value, 0.0) for value, counts in witnesses)
-        count = sum(ops.cast(counts, "float32") for _, counts in witnesses)
-        return total / ops.maximum(count, 1.0) if witnesses else 0.0
-
+    """About 0 for a usual sample."""
     doubt = -CONFIDENCE_WEIGHT * log_odds(probability, 0.99)
-    return mean(heads) + TRAITS_WEIGHT * mean([] if per_step else traits) + doubt
+    if not per_step:
+        return _mean(heads) + TRAITS_WEIGHT * _mean(traits) + doubt
+    # The traits around a step mix several events. A distractor shows best in its strangest stream.
+    usual = _mean(heads)
+    each = (ops.where(counts, value, usual) for value, counts in heads)
+    return functools.reduce(ops.maximum, each, usual) + doubt
+
+
+def _mean(witnesses: list[Witness]) -> Tensor:
+    total = sum(ops.where(counts, value, 0.0) for value, counts in witnesses)
+    count = sum(ops.cast(counts, "float32") for _, counts in witnesses)
+    return total / ops.maximum(count, 1.0) if witnesses else 0.0
 
 
 def odds_of_right(probability: Tensor, strange: Tensor, slope: float, bias: float) -> Tensor:
