@@ -20,6 +20,8 @@ SHRINKAGE_WITHIN, SHRINKAGE_OVERALL = 0.3, 0.02
 LEVEL_TOLERANCE, TOLERANCES = 0.02, (0.07, 0.07, 0.03)
 # A stream is foreign this many times further out than usual, and than nearly any in training.
 FOREIGN_TO_USUAL, FOREIGN_TO_FURTHEST, FURTHEST = 5.0, 1.5, 0.98
+# Steps are judged many times a second, and one false alarm can part an event.
+FOREIGN_STEPS = 2.0
 # With one example a class, how a class varies is a guess: these shares of how all examples do.
 GUESSED_EMBEDDING, GUESSED_TRAITS = 0.15, 0.5
 
@@ -76,6 +78,7 @@ class Classes:
         logs, (distance, remote) = found[:, 0], np.exp(found).T + self._guess
         furthest = np.quantile(remote[has], FURTHEST)
         foreign = max(FOREIGN_TO_USUAL * np.median(remote[has]), FOREIGN_TO_FURTHEST * furthest)
+        foreign *= FOREIGN_STEPS if self._examples.window else 1
         # Some classes vary more than others. Allowing for half of that tells unknown ones best.
         level, members = np.median(distance[has]), (self._chosen[:, 0] > 0) & has[:, None]
         own = [np.median(distance[rows]) if rows.any() else level for rows in members.T]
