@@ -13,7 +13,7 @@ from fusionzoo.spec import Spec
 PARTS = 8
 # The least share of their course that a class's clips have in common, if they are gestures. Clips
 # that are long, or all of one length, were more likely cut from something that went on.
-SHARED, SHARED_IF_CUT, LONG_SECONDS = 0.12, 0.25, 4.0
+SHARED, SHARED_IF_CUT, LONG_SECONDS = 0.06, 0.25, 4.0
 
 
 def course_of(sample: Sample, spec: Spec) -> dict[str, list[float]]:

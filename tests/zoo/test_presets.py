@@ -11,7 +11,7 @@ import fusionzoo as fz
 from fusionzoo.models.migrations import FORMAT_VERSION
 from fusionzoo.zoo.catalog import released
 from fusionzoo.zoo.weights import probe_inputs
-from tests.helpers import FIXTURES
+from tests.helpers import FIXTURES, separable
 
 PRESET = FIXTURES / "format1-preset"
 RELEASED = "gethr.utd_skeleton_inertial"
@@ -57,6 +57,13 @@ def test_stored_models_of_every_released_format_load_whole(name):
             variance.assign(np.where(variance.numpy() < 1e-6, 0, variance.numpy()))
             expected = json.loads((FIXTURES / "format2-steady-output.json").read_text())
         assert np.allclose(loaded(probe_inputs(loaded.spec))[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["format4-preset", "format4.keras"])
+def test_a_stored_model_keeps_its_scores(name):
+    model = fz.load(FIXTURES / name)
+    found = fz.predict(model, separable(model.spec.replace(classes=4), 8, seed=1)).score
+    assert np.allclose(found, json.loads((FIXTURES / "format4-scores.json").read_text()), atol=1e-3)
 
 
 def test_a_preset_that_magnifies_rounding_opens_on_another_processor(tmp_path):
