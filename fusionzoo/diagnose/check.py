@@ -121,7 +121,7 @@ def check(
 
 def _leaks(split: Split, loader: Loader) -> list[str]:
     found = leaks.audit(split, None, loader)[2]
-    found += leaks.telltales(leaks.presences(split.train, loader)).values()
+    found += leaks.telltales(leaks.presences(split.train, loader.lacking)).values()
     return [
         f"{leak} Training refuses this. {leak.remedy}" if leak.remedy else str(leak)
         for leak in found

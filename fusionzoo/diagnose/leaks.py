@@ -4,7 +4,7 @@ by being there.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -132,11 +132,11 @@ def _pairs(repeats: dict[Row, Row]) -> str:
     return some([f"{_told(row)} repeats {_told(other)}" for row, other in repeats.items()])
 
 
-def presences(rows: Iterable[Row], loader: Loader) -> list[Presence]:
+def presences(rows: Iterable[Row], lacks: Callable[[Row], set[str]]) -> list[Presence]:
     """Once a recording and label, since a sensor that fails is missing from all of its windows."""
     lacking = defaultdict(list)
     for row in rows:
-        lacking[row.recordings, row.label].append(loader.lacking(row))
+        lacking[row.recordings, row.label].append(lacks(row))
     return [(label, sorted(set.intersection(*own))) for (_, label), own in lacking.items()]
 
 
@@ -163,7 +163,7 @@ def _entropy(missing: Any, counts: Any) -> float:
 
 def to_ignore(data: Batches, gather: Gather, allowed: bool) -> tuple[list[str], list[str]]:
     """The streams that a model must not learn from `data`, and a summary for each telltale."""
-    seen = [each for own in gather(presences(data.rows, data.loader)) for each in own]
+    seen = [each for own in gather(presences(data.rows, data.loader.lacking)) for each in own]
     found = telltales(seen)
     if allowed:
         return [], judged(list(found.values()), allowed)

@@ -6,7 +6,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from fusionzoo.diagnose.leaks import Leak, between, judged, trained_on
+from fusionzoo.diagnose.leaks import Leak, between, judged, presences, telltales, trained_on
 from fusionzoo.errors import DataError, log, raise_problems, some
 from fusionzoo.evaluation.events import event_scores
 from fusionzoo.evaluation.scores import Result, clip_scores, share_right, unknown_scores
@@ -79,6 +79,9 @@ def evaluate(
     else:
         with_losses = bool(page) and len(spec.streams) > 1
         result = _of_clips(model, inputs, clips, whole("top_k", top_k), check_units, with_losses)
+        found = telltales(presences(rows, inputs.lacking.__getitem__))
+        heeded = [leak for name, leak in found.items() if name not in model.calibration.ignored]
+        leaks += judged(heeded, allow_leaks)
     result.update(leaks=leaks, trained_on=trained, unknown_labels=unknown_names(rows, spec))
     if told := result.unknowns():
         log.warning("%s", told)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 
 from fusionzoo.calibration import Calibration, Length
 from fusionzoo.errors import DataError, raise_problems, unknown
-from fusionzoo.kinds import View, has_data, kind_of
+from fusionzoo.kinds import View, kind_of
 from fusionzoo.manifest.matching import spec_for
 from fusionzoo.manifest.reading import STREAM_SETTINGS, read_manifest
 from fusionzoo.manifest.rows import Row
@@ -46,6 +46,7 @@ class Inputs:
     spec: Spec
     cache: DiskCache
     scored_as: str | None
+    lacking: dict[Row, set[str]] = field(default_factory=dict)  # of the rows read so far
 
     @classmethod
     def of(cls, data: Any, spec: Spec, to_score: bool = False) -> Inputs:
@@ -93,7 +94,8 @@ class Inputs:
             except DataError:
                 raise_problems(loader.scan(rows[start:])[0])
                 raise
-            missing.update(name for each in samples for name in each if not has_data(each[name]))
+            self.lacking.update({row: loader.lacking(row) for row in own})
+            missing.update(name for row in own for name in self.lacking[row])
             lengths = [self._telling(loader.lengths[row]) for row in own]
             read = Read(own, lengths, in_views(samples, spec, views))
             # The size of a few samples, or of a squashed hour, says nothing of their units.

@@ -38,11 +38,9 @@ class Handler(FramesKind):
     def lead(self, period: float | None) -> float:
         """A pair's motion lies before its later frame, and the more so in a slow video."""
         stride, scale = self._pace(period)
-        return (
-            0.0
-            if (stride, scale) == (1, 1)
-            else (period or 0) * ((stride + 1) / 2 - stride * scale)
-        )
+        if not period or (stride, scale) == (1, 1):
+            return 0.0
+        return period * ((stride + 1) / 2 - stride * scale)
 
     def frames_before(self, period: float | None) -> int:
         stride, scale = self._pace(period)

@@ -40,7 +40,8 @@ class Contents:
             digest
             for digest, own in uses.items()
             if all(len(set(sort)) > 1 for sort in zip(*own, strict=True))
-        } | {""}
+        }
+        self._fillers |= {"", *(each.digest for each in found if each.is_constant)}
 
     def digests(self, row: Row) -> tuple[str, ...]:
         """Of each of the spec's streams, or "" where it has nothing."""

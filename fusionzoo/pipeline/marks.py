@@ -21,12 +21,13 @@ KEPT_ONE_IN, MOST_RUNS = 4, 256
 
 
 class Marks(NamedTuple):
-    """`digest` is "" for a stream that holds nothing. `runs` are digests of short stretches, which
+    """`digest` is "" for a stream that is absent. `runs` are digests of short stretches, which
     their own values choose, so that a recording shares them with any piece of it.
     """
 
     digest: str = ""
     runs: list[int] = []  # noqa: RUF012 (never changed)
+    is_constant: bool = False
 
 
 def digest_of(parts: Iterable[Any]) -> str:
@@ -56,10 +57,9 @@ def marks_of_source(source: Any) -> Marks:
     values = source.values
     size = max(1, BLOCK_VALUES // math.prod(values.shape[1:]))
     first = _plain(values[:size]).reshape(min(size, len(values)), -1)
-    if len(values) <= size and (first == first[:1]).all():
-        return Marks()
+    is_constant = len(values) <= size and bool((first == first[:1]).all())
     digest = digest_of(_plain(values[at : at + size]) for at in range(0, len(values), size))
-    return Marks(digest, _runs(first) if isinstance(source, Samples) else [])
+    return Marks(digest, _runs(first) if isinstance(source, Samples) else [], is_constant)
 
 
 def _plain(values: np.ndarray) -> np.ndarray:

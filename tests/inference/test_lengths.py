@@ -36,6 +36,7 @@ def windows(clock):
     ("clock", "spec"),
     [({"imu_rate": [RATE] * 48}, None), ({}, None), ({"imu_rate": [RATE] * 48}, {"rate": 12})],
 )
+@pytest.mark.slow
 def test_a_model_of_windows_slides_over_ten_minutes(clock, spec):
     model, random = trained(windows(clock), spec), np.random.default_rng(1)
     half = np.concatenate([activity("walking", 30, random), activity("running", 30, random)])
@@ -56,6 +57,7 @@ def test_the_user_may_say_that_clips_are_gestures():
     assert "longer" in found.note[0]
 
 
+@pytest.mark.slow
 def test_a_model_of_gestures_doubts_odd_lengths_and_goes_on(gestures, tmp_path):
     table = pd.read_csv(gestures)
     table = table.assign(inertial=[gestures.with_name(name) for name in table.inertial])
@@ -93,6 +95,7 @@ def test_the_windows_of_long_clips_meet():
     assert np.prod(spec.input_shape("sound")) >= 180 * 16000
 
 
+@pytest.mark.slow
 def test_a_short_sound_is_found_in_minutes_of_quiet():
     random, pitches = np.random.default_rng(0), {"low": 0.3, "high": 1.5}
     labels = [*pitches] * 20

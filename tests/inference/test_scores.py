@@ -85,6 +85,7 @@ def test_a_foreign_stream_is_named_and_left_out(model, new, caplog):
 
 
 @pytest.mark.parametrize("name", ["preset", "m.keras", "1", "m.tflite", "m.onnx"])
+@pytest.mark.slow
 def test_stored_models_and_exports_give_the_same_score(model, new, tmp_path, name):
     path = (fz.save if name in ("preset", "m.keras") else fz.export)(model, tmp_path / name)
     batch = fz.prepare(model, new[0])
@@ -97,6 +98,7 @@ def test_stored_models_and_exports_give_the_same_score(model, new, tmp_path, nam
         assert next(iter(theirs)) == "probabilities"
 
 
+@pytest.mark.slow
 def test_a_model_that_learned_nothing_is_not_sure():
     def noise(seed):
         values = np.random.default_rng(seed).normal(size=(96, 8, 10))
@@ -108,6 +110,7 @@ def test_a_model_that_learned_nothing_is_not_sure():
 
 
 @pytest.mark.parametrize("how", ["arrays", "dataset", "one example a class", "a callback's copy"])
+@pytest.mark.slow
 def test_every_way_to_train_gives_scores(new, how, tmp_path):
     model, (rows, known) = build(method="nontemporal"), new
     data = fz.MultimodalSequence(separable(SPEC), SPEC, batch_size=48)
@@ -133,17 +136,13 @@ def test_a_model_keeps_its_scores_for_some_streams_but_not_for_new_classes(model
 
 
 def test_an_older_model_answers_as_before_until_it_is_calibrated():
-    older = fz.load(FIXTURES / "format2-preset", streams=["imu"])
-    noise = probe_inputs(older.spec, 3)
-    answer = older.answer(noise)
-    assert (answer["score"] == answer["probabilities"].max(-1)).all()
-    rows = separable(older.spec)
-    fz.fit(older, rows, epochs=1, verbose=False)
-    older.keep(None)
+    older = fz.load(FIXTURES / "format3-preset")
+    noise = {name: 8 * values for name, values in probe_inputs(older.spec, 3).items()}
     before = older.answer(noise)
-    after = fz.calibrate(older, rows).answer(noise)
+    assert (before["score"] == before["probabilities"].max(-1)).all()
+    after = fz.calibrate(older, separable(older.spec)).answer(noise)
     assert np.allclose(after["probabilities"], before["probabilities"], atol=1e-6)
-    assert after["score"].mean() < before["score"].mean() / 2
+    assert after["score"].max() < before["score"].min() / 10
 
 
 @pytest.fixture(scope="module")
@@ -155,6 +154,7 @@ def utd(real_data):
     return fz.load(UTD), table, skeletons, sensor
 
 
+@pytest.mark.slow
 def test_the_preset_finds_nothing_in_noise(utd):
     random = np.random.default_rng(0)
     noise = {"inertial": random.normal(0, [0.7] * 3 + [80] * 3, (6000, 6)), "inertial_rate": 50}
@@ -192,6 +192,7 @@ def test_the_preset_doubts_a_skeleton_with_z_up_and_goes_by_the_sensor(utd):
     assert np.mean((found.label == table.label.tolist()) & (found.score > 0.5)) > 0.9
 
 
+@pytest.mark.slow
 def test_the_depth_preset_doubts_a_background(utd):
     table, model = utd[1][::9], fz.load("gethr.utd_depth_skeleton_inertial")
     clips = [loadmat(path)["d_depth"].transpose(2, 0, 1) for path in table.depth]

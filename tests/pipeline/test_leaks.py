@@ -141,6 +141,7 @@ def telling(present):
     return rows
 
 
+@pytest.mark.slow
 def test_a_stream_that_is_there_for_one_class_alone_is_ignored(tmp_path, caplog):
     rows, model = telling(np.arange(48) % 2), build(TWO)
     fz.fit(model, rows, epochs=10, verbose=False)
@@ -156,6 +157,7 @@ def test_a_stream_that_is_there_for_one_class_alone_is_ignored(tmp_path, caplog)
 
     fz.fit(model, full, epochs=1, verbose=False)
     assert model.combination_weights["extra"] > 0
+    assert "whether extra is present gives the label away" in fz.evaluate(model, rows)["leaks"]
 
 
 def test_a_stream_that_one_subject_lacks_is_kept():

@@ -52,7 +52,8 @@ class Study:
             examples.best,
             self._per_step,
         )
-        subjects = max(FEWEST_SUBJECTS, examples.subjects or ASSUMED_SUBJECTS)
+        a_class = examples.is_plain.sum() / max(1, examples.truth.any(0).sum())
+        subjects = max(FEWEST_SUBJECTS, min(examples.subjects or ASSUMED_SUBJECTS, float(a_class)))
         limit = max(0.0, self._most(examples, to_arrays(strange)) or 0.0)
         limit += TRAINING_MARGINS[0] + TRAINING_MARGINS[1] / subjects
         centres = {name: own for name, (own, _) in heads.items()}
