@@ -73,6 +73,7 @@ def test_live_gives_the_offline_scores_and_events_on_time(model, recording, seco
     found = fz.detect(model, files)
     assert [event.label for _, event in events] == found.label.tolist()
     assert np.allclose([event.start for _, event in events], found.start, atol=1e-3)
+    assert np.allclose([event.score for _, event in events], found.score, atol=1e-4)
     assert max(now - event.end for now, event in events) <= live.event_delay + seconds
 
 
