@@ -8,9 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 CHECKOUT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_an_installed_wheel(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in ("fusionzoo", "weights"):

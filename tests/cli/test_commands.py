@@ -51,6 +51,7 @@ def test_from_a_manifest_to_predictions_from_an_export(gestures, tmp_path):
     assert "earlier result" in run("train", gestures, "--out", model, code=1).stderr
 
 
+@pytest.mark.slow
 def test_fine_tuning_takes_the_manifests_classes_and_stream_names(gestures, tmp_path):
     renamed = gestures.with_name("renamed.csv")
     renamed.write_text(gestures.read_text().replace("inertial", "wrist"))
@@ -85,6 +86,7 @@ def test_bad_input_gets_a_message_and_leaves_nothing(
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_fine_tuning_moves_to_a_three_channel_sensor(gestures, tmp_path):
     table = pd.read_csv(gestures).drop(columns="skeleton").rename(columns={"inertial": "wrist"})
     for name in table.wrist:
@@ -97,6 +99,7 @@ def test_fine_tuning_moves_to_a_three_channel_sensor(gestures, tmp_path):
     assert json.loads(run("mean", *[tmp_path / "result.json"] * 2).stdout)["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 def test_from_spans_to_detected_events(spans, tmp_path):
     options = ["--task", "continuous", "--streams", "inertial", "--option", "method=nontemporal"]
     run("train", spans, "--out", tmp_path / "model", "--epochs", 60, *options)

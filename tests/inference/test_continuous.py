@@ -167,6 +167,7 @@ def test_spans_that_cannot_be_learned_are_refused(model, spans):
         ),
     ],
 )
+@pytest.mark.slow
 def test_pictures_and_sound_run_live_as_they_do_offline(task, options):
     random = np.random.default_rng(0)
     streams = {

@@ -52,6 +52,7 @@ def test_every_builder_has_a_case():
 
 # Left to CI. The others still pass each family through the contract.
 SLOW = ("c3d-compact", "c3d_stitch-paper", "gethr-sensors", "gethr-rate", "gethr-media")
+SLOW += ("c3d_latefusion-compact", "c3d_midfusion-compact")
 
 
 @pytest.fixture(

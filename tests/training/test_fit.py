@@ -45,6 +45,7 @@ def test_val_rows_never_train_and_test_rows_are_never_read(monkeypatch):
     assert np.abs(model.get_layer("good-standardize").mean).max() < 10
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_model():
     models = []
     for _ in range(2):

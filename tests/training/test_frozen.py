@@ -23,6 +23,7 @@ def small_network(activation="relu"):
     )
 
 
+@pytest.mark.slow
 def test_a_frozen_backbone_runs_once_a_view_and_then_unfreezes(monkeypatch):
     keras.utils.set_random_seed(0)
     fz.register_backbone("small", small_network())

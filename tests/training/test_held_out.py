@@ -54,6 +54,7 @@ def test_val_rows_that_plain_fit_trained_on_weigh_nothing(caplog):
     assert "had trained on the validation rows" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_model_whose_past_is_unknown_claims_nothing():
     arrays = build()
     arrays.fit({name: noise()[name] for name in "ab"}, np.eye(3)[np.arange(48) % 3], verbose=0)
@@ -91,6 +92,7 @@ def test_a_released_preset_knows_its_training_recordings(real_data, monkeypatch)
     assert claims(model)[-1] is None
 
 
+@pytest.mark.slow
 def test_the_papers_extractors_do_not_see_the_rows_that_weigh(monkeypatch):
     spec = fz.Spec({"rgb": fz.Video(16)}, 3, 2)
     options = {"weights": None, "backbone_width": 0.01, "fc7_units": 4, "units": 4}
