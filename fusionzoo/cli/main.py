@@ -182,10 +182,10 @@ def mean(results: tuple[Path, ...]) -> None:
 def _inputs(model: str, csv: Path) -> Iterator[Path]:
     from fusionzoo.manifest.csv_file import files_of
     from fusionzoo.manifest.reading import read_manifest
-    from fusionzoo.zoo.catalog import released
+    from fusionzoo.zoo.catalog import path_of
 
     yield csv.expanduser()
-    yield released().get(model) or Path(model).expanduser()
+    yield path_of(model)
     with contextlib.suppress(DataError):  # the command itself says why
         yield from files_of(read_manifest(csv, lenient=True))
 

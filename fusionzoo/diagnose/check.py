@@ -120,7 +120,8 @@ def check(
 
 
 def _leaks(split: Split, loader: Loader) -> list[str]:
-    found = leaks.audit(split, None, loader)[2]
+    has_sides = sum(map(bool, leaks.sides_of(split).values())) > 1
+    found = leaks.audit(split, None, loader)[2] if has_sides else []  # it reads every file
     found += leaks.telltales(leaks.presences(split.train, loader.lacking)).values()
     return [
         f"{leak} Training refuses this. {leak.remedy}" if leak.remedy else str(leak)

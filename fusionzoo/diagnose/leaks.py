@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from fusionzoo.errors import DataError, log, raise_problems, some
+from fusionzoo.manifest.labels import is_test
 from fusionzoo.manifest.rows import Row
 from fusionzoo.manifest.split import Split
 from fusionzoo.pipeline.batches import Batches
@@ -57,7 +58,7 @@ def judged(leaks: Sequence[Leak], allowed: bool) -> list[str]:
 def sides_of(split: Split) -> dict[str, Sequence[Row]]:
     """What trains and what weighs, and the manifest's `test` rows that do neither."""
     used = {*split.train, *split.val}
-    test = [row for row in split.manifest.rows if row.split == "test" and row not in used]
+    test = [row for row in split.manifest.rows if is_test(row) and row not in used]
     return {"train": split.train, "val": split.val, "test": test}
 
 

@@ -3,7 +3,6 @@
 import os
 from functools import partial
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 from fusionzoo.diagnose.leaks import Leak, between, judged, presences, telltales, trained_on
@@ -23,7 +22,7 @@ from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.splicing import check_whole_recordings
 from fusionzoo.provenance import Provenance
 from fusionzoo.streams import whole
-from fusionzoo.zoo.catalog import released
+from fusionzoo.zoo.catalog import path_of
 
 
 def evaluate(
@@ -63,7 +62,7 @@ def evaluate(
     """
     page = None if report is None else Output(report, "report", overwrite)
     if page and isinstance(model, str | os.PathLike):
-        page.check([released().get(str(model)) or Path(model).expanduser()])
+        page.check([path_of(model)])
     model = open_model(model)
     inputs = Inputs.of(data, model.spec, to_score=True)
     spec, rows, manifest = inputs.spec, inputs.rows, inputs.split.manifest

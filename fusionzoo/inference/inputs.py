@@ -86,7 +86,7 @@ class Inputs:
         loader = Loader(spec, self.cache, memory=0, one_run=True, share=share)
         if path_problems(rows, spec.streams):
             raise_problems(loader.scan(rows)[0])
-        starts, missing, checked = range(0, len(rows), size), Counter[str](), list[Row]()
+        starts, checked = range(0, len(rows), size), list[Row]()
         units = UnitsCheck(spec, known.ranges if check_units else {})
         for start in progress(starts, len(starts), "Predicting", " batches"):
             try:
@@ -95,7 +95,6 @@ class Inputs:
                 raise_problems(loader.scan(rows[start:])[0])
                 raise
             self.lacking.update({row: loader.lacking(row) for row in own})
-            missing.update(name for row in own for name in self.lacking[row])
             lengths = [self._telling(loader.lengths[row]) for row in own]
             read = Read(own, lengths, in_views(samples, spec, views))
             # The size of a few samples, or of a squashed hour, says nothing of their units.
@@ -105,7 +104,7 @@ class Inputs:
             yield read
         units.judge(checked)
         if len(rows) > 1:
-            loader.warn_of(missing, len(rows))
+            loader.warn_of(Counter(name for row in rows for name in self.lacking[row]), len(rows))
 
     def _telling(self, length: Length) -> Length:
         """Arrays that have the model's own length may have been resampled to it."""

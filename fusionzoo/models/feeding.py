@@ -73,7 +73,7 @@ def fit(model: FusionModel, call: dict[str, Any], stock: Callable[..., Any]) -> 
     own.record(replace(Training.on(data.rows, data.seed, said), epochs=len(history.epoch)))
     # Now, while the files are sure to be there.
     found, evidence = study(), None
-    held = [row for row in split.val if not own.provenance.knows(contents.recordings(row))]
+    held = contents.new_to(own.provenance, split.val)
     if held and isinstance(val, MultimodalSequence):
         batches = _for_model(val, model.spec, rows=held).batches
         evidence = evidence_of(model, found, model, shown_from(batches))

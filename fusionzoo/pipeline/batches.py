@@ -136,7 +136,7 @@ class Batches:
             runs = [splicer.random_run(random) for _ in range(self.batch_size)]
             length = splicer.length
         else:
-            runs = splicer.runs[index * self.batch_size : (index + 1) * self.batch_size]
+            runs = splicer.runs[self._in_order(index)]
             among = splicer.runs if self.one_length else runs
             length = max(sum(len(piece.targets) for piece in run) for run in among)
         loaded = ((run, self._load([piece.row for piece in run], random)) for run in runs)
@@ -144,9 +144,11 @@ class Batches:
 
     def rows_in(self, index: int) -> Sequence[Row]:
         """Of a batch that is not shuffled, a row for each sample."""
-        runs = self.splicer.runs if self.splicer else None
-        own = slice(index * self.batch_size, (index + 1) * self.batch_size)
-        return [run[0].row for run in runs[own]] if runs else self.rows[own]
+        own = self._in_order(index)
+        return [run[0].row for run in self.splicer.runs[own]] if self.splicer else self.rows[own]
+
+    def _in_order(self, index: int) -> slice:
+        return slice(index * self.batch_size, (index + 1) * self.batch_size)
 
     def _rows_of(self, index: int, epoch: int) -> Sequence[Row]:
         if not self.shuffle:

@@ -14,7 +14,7 @@ from fusionzoo.parallel import in_parallel
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.marks import Marks, digest_of, marks_of_file, marks_of_source
 from fusionzoo.pipeline.recording import fingerprint
-from fusionzoo.provenance import WHOLE, Span, inner
+from fusionzoo.provenance import WHOLE, Provenance, Span, inner
 
 FEWEST_SHARED_RUNS = 3
 
@@ -52,6 +52,10 @@ class Contents:
         own = self.digests(row)
         telling = [digest for digest in own if digest not in self._fillers]
         return telling or ([digest_of(map(str.encode, own))] if any(own) else [])
+
+    def new_to(self, past: Provenance, rows: Sequence[Row]) -> list[Row]:
+        """Those of `rows` from recordings of which the model has trained on no part."""
+        return [row for row in rows if not past.knows(self.recordings(row))]
 
     def span(self, row: Row) -> Span:
         return WHOLE if self._is_whole else (row.start or WHOLE[0], row.end or WHOLE[1])

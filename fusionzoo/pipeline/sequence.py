@@ -143,7 +143,8 @@ class MultimodalSequence(keras.utils.PyDataset):
         The manifest's `val` rows are used if it has any. Otherwise about `fraction` of the
         subjects are held out, or of the recordings if there is only one subject.
         """
-        split = self._tied().held_out(by, fraction, self.seed if seed is None else seed)
+        roles = self.roles if self.roles.val else self._tied()  # tying reads every file
+        split = roles.held_out(by, fraction, self.seed if seed is None else seed)
         return self._sides(split.with_some_val(by))
 
     def folds(

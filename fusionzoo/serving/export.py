@@ -35,9 +35,9 @@ def export(
         fz.export(model, "serving/1")
         fz.export(model, "model.tflite", quantize=True)
 
-    It takes the streams by name, in any batch size, and returns `probabilities`. It holds the
-    spec, appears whole or not at all, and replaces an earlier export only with `overwrite`.
-    No other file is ever replaced.
+    It takes the streams by name, in any batch size, and returns `probabilities`, `score`,
+    `trusted` and `unfamiliar`. It holds the spec, appears whole or not at all, and replaces an
+    earlier export only with `overwrite`. No other file is ever replaced.
 
     Args:
         format: `"saved_model"`, `"litert"` or `"onnx"`. By default, a path that ends in `.tflite`

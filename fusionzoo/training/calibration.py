@@ -38,7 +38,7 @@ def calibrate(model: FusionModel, train: Data, val: Data | None = None) -> Fusio
     judged(leaks, allowed=False)
     runner, own = Runner(model, split, data), model.blueprint
     take_note(model, runner.part(split.train), rescale=False)
-    unseen = [row for row in split.val if not own.provenance.knows(contents.recordings(row))]
+    unseen = contents.new_to(own.provenance, split.val)
     own.provenance = own.provenance.having_seen(contents.pieces(split.train))
     settle(runner, unseen)
     return model

@@ -118,9 +118,9 @@ def run_recipe(
     # A resumed run's weights are the checkpoint's, and so is their past.
     past = Provenance.from_dict(notes.setdefault("past", blueprint.provenance.to_dict()))
     blueprint.provenance = past.having_seen(contents.pieces(split.train))
-    seen = {row for row in data.rows if past.knows(contents.recordings(row))}
-    runner.unseen = [row for row in split.val if row not in seen]
+    runner.unseen = contents.new_to(past, split.val)
     if weigh and not split.val:
+        seen = set(split.train).difference(contents.new_to(past, split.train))
         trial = split.held_out("subject", HELD_OUT, data.seed, seen)
         short = math.ceil(SHORT_STAGE * epochs)
         is_enough = len(trial.val) >= FEWEST_HELD_OUT * workers.count

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from fusionzoo.files import PathLike
+
 CONFIG_FILE, WEIGHTS_FILE, CARD_FILE = "preset.json", "weights.safetensors", "README.md"
 PRESET_FILES = CONFIG_FILE, WEIGHTS_FILE, CARD_FILE
 
@@ -13,6 +15,11 @@ def released() -> dict[str, Path]:
     # A wheel holds the weights inside the package, and a checkout beside it.
     folder = package / "weights" if (package / "weights").is_dir() else package.parent / "weights"
     return {config.parent.name: config.parent for config in sorted(folder.glob(f"*/{CONFIG_FILE}"))}
+
+
+def path_of(model: PathLike) -> Path:
+    """Where a model lies, if it is on this machine."""
+    return released().get(str(model)) or Path(model).expanduser()
 
 
 def list_presets() -> list[dict[str, Any]]:

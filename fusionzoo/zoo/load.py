@@ -116,7 +116,7 @@ def _gives(model: FusionModel, expected: np.ndarray) -> bool:
         name: values * np.float32(1 + NUDGE) if values.dtype == np.float32 else values
         for name, values in inputs.items()
     }
-    return bool(np.abs(model.scores(nudged)[0] - output).max() > 100 * NUDGE)
+    return bool(np.abs(model.answer(nudged)["probabilities"][0] - output).max() > 100 * NUDGE)
 
 
 def _load_keras(path: Path) -> FusionModel:

@@ -91,7 +91,7 @@ def test_stored_models_and_exports_give_the_same_score(model, new, tmp_path, nam
     batch = fz.prepare(model, new[0])
     batch["b"][:5] += 9
     ours, theirs = model.answer(batch), open_model(path).answer(batch)
-    assert ours["unfamiliar"][:5].tolist() == [[False, True]] * 3 + ours["unfamiliar"][3:5].tolist()
+    assert ours["unfamiliar"][:3].tolist() == [[False, True]] * 3
     for key, values in ours.items():
         assert np.allclose(theirs[key], values, atol=1e-4)
     if name == "m.onnx":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusionzoo.layers.base import to_arrays
+from fusionzoo.metrics import decisions
 from fusionzoo.models.familiarity.showing import Shown
 from fusionzoo.models.familiarity.traits import moments, steps_of
 from fusionzoo.pipeline.survey import Gather, alone
@@ -49,8 +50,7 @@ class Examples:
     @property
     def chosen(self) -> np.ndarray:
         """(examples, 1, classes), one-hot."""
-        places = self.probabilities.argmax(1)[:, None, None]
-        return np.asarray(places == np.arange(self.truth.shape[1]), np.float32)
+        return decisions(self.probabilities, "single")[:, None].astype(np.float32)
 
     @property
     def is_right(self) -> np.ndarray:
