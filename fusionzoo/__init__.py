@@ -32,7 +32,7 @@ _MODULES = {
     "models.gethr.configurations": "paper_data",
     "training.fit": "fit",
     "training.calibration": "calibrate",
-    "training.frozen": "unfreeze",
+    "training.unfreezing": "unfreeze",
     "inference.predict": "predict prepare",
     "evaluation.evaluate": "evaluate",
     "inference.continuous.detect": "detect",

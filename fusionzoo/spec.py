@@ -8,7 +8,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
@@ -71,7 +71,7 @@ class Spec:
                 "the continuous task scores each step in time. Give rate= in place of steps=."
             )
         vars(self).update(
-            streams=MappingProxyType(_named(streams)),
+            streams=MappingProxyType(_named(streams, is_clip=rate is None)),
             classes=_class_names(classes, task),
             steps=None if steps is None else whole("steps", steps, MAX_STEPS),
             rate=None if rate is None else float(rate),
@@ -81,11 +81,20 @@ class Spec:
     def input_shape(self, name: str) -> tuple[int | None, ...]:
         """The shape of one sample of a stream. Its length is None under `rate`."""
         stream = self.streams[name]
-        return (self.steps * stream.multiple if self.steps else None, *stream.shape)
+        return (stream.length(self.steps) if self.steps else None, *stream.shape)
 
     def values_in(self, steps: int) -> int:
         """How many numbers all streams hold in so many steps."""
-        return steps * sum(each.multiple * math.prod(each.shape) for each in self.streams.values())
+        return sum(each.length(steps) * math.prod(each.shape) for each in self.streams.values())
+
+    def column(self, name: str, given: Container[str] = ()) -> str:
+        """Where a stream is read from: its source, unless a column of its own is `given`."""
+        return name if name in given else self.streams[name].source or name
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that a manifest needs."""
+        return list(dict.fromkeys(map(self.column, self.streams)))
 
     def replace(self, **changes: Any) -> Spec:
         """A copy with some fields changed. Giving `rate` drops `steps`, and the reverse."""
@@ -172,7 +181,7 @@ def select_names(wanted: str | Iterable[str], available: Iterable[str]) -> list[
     return [name for name in choices if name in names]
 
 
-def _named(streams: Mapping[str, Stream]) -> dict[str, Stream]:
+def _named(streams: Mapping[str, Stream], is_clip: bool) -> dict[str, Stream]:
     if not isinstance(streams, Mapping) or not streams:
         raise SpecError(f"streams must be a dict like {{'wrist': fz.Signal(6)}}, not {streams!r}.")
     named: dict[str, Stream] = {}
@@ -182,7 +191,10 @@ def _named(streams: Mapping[str, Stream]) -> dict[str, Stream]:
         name = stream_name(given)
         if name in named:
             raise SpecError(f"{given!r} and another stream both become {name!r}. Rename one.")
-        named[name] = stream
+        source = stream.source and stream_name(stream.source)
+        steps = stream.steps if is_clip else None
+        is_same = (source, steps) == (stream.source, stream.steps)
+        named[name] = stream if is_same else stream.replace(source=source, steps=steps)
     return named
 
 

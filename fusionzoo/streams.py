@@ -18,6 +18,7 @@ KINECT_LIMBS = tuple((left, left + 4) for left in (4, 5, 6, 7, 12, 13, 14, 15))
 SKELETON_LAYOUTS: dict[str, tuple[int, tuple[tuple[int, int], ...]]] = {
     "kinect1": (20, KINECT_LIMBS),
     "kinect2": (25, (*KINECT_LIMBS, (21, 23), (22, 24))),
+    "mediapipe": (33, ((1, 4), (2, 5), (3, 6), *((left, left + 1) for left in range(7, 33, 2)))),
     "coco": (17, tuple((left, left + 1) for left in range(1, 17, 2))),
 }
 MAX_FRAME_SIDE = 1024
@@ -47,12 +48,26 @@ def _sides(name: str, value: Any) -> tuple[int, int]:
     return whole(name, sides[0], MAX_FRAME_SIDE), whole(name, sides[1], MAX_FRAME_SIDE)
 
 
+def _box(crop: Any) -> tuple[float, ...] | None:
+    if crop is None:
+        return None
+    box = tuple(float(edge) for edge in crop)
+    if len(box) != 4 or not (0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
+        raise SpecError(
+            "crop must be (left, top, right, bottom) as fractions of the frame from 0 to 1, not "
+            f"{crop!r}. Divide pixels by the frame's width and height."
+        )
+    return box
+
+
 @dataclass(frozen=True, repr=False)
 class Stream:
     """What every kind shares.
 
-    `multiple` is how many of its steps fill one step of the spec. `units`, such as `"g"`, is for
-    people: it is shown in a model's card and errors, and converts nothing.
+    `multiple` is how many of its steps fill one step of the spec, unless it has its own number of
+    `steps` in a clip. `source` names the column that it is derived from, and `encoder` the
+    pretrained backbone that the default recipe gives it. `units`, such as `"g"`, is for people: it
+    is shown in a model's card and errors, and converts nothing.
     """
 
     kind: ClassVar[str]
@@ -63,6 +78,9 @@ class Stream:
 
     _: KW_ONLY
     multiple: int = 1
+    steps: int | None = None
+    source: str | None = None
+    encoder: str | None = None
     units: str | None = field(default=None, compare=False)
 
     def __init_subclass__(cls) -> None:
@@ -72,6 +90,8 @@ class Stream:
     def __post_init__(self) -> None:
         for name, most in {"multiple": 1024, **self.limits}.items():
             self._set(**{name: whole(name, getattr(self, name), most)})
+        if self.steps is not None:
+            self._set(steps=whole("steps", self.steps, 4096))
 
     def _set(self, **values: Any) -> None:
         for name, value in values.items():
@@ -81,6 +101,15 @@ class Stream:
     def shape(self) -> tuple[int, ...]:
         """The shape of one step, as the model takes it."""
         raise NotImplementedError
+
+    @property
+    def handler(self) -> str:
+        """The module of `fusionzoo.kinds` that loads it."""
+        return self.kind
+
+    def length(self, steps: int) -> int:
+        """How many of its steps fill so many of the spec's."""
+        return self.steps or steps * self.multiple
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -217,6 +246,10 @@ class Skeleton(Series):
 
     `confidence` says that files without names hold one more value a joint: the estimator's
     confidence. A joint below `min_confidence` is missing.
+
+    With a `source`, it is the body pose in that column's video, or in a `crop` of it:
+
+        fz.Skeleton(33, source="video")
     """
 
     kind = "skeleton"
@@ -226,8 +259,12 @@ class Skeleton(Series):
     layout: str | None = field(default=None, compare=False)
     confidence: bool | None = field(default=None, compare=False)
     min_confidence: float = field(default=MIN_CONFIDENCE, compare=False)
+    crop: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
+        if self.source and (self.joints, self.dims) != (33, 3):
+            raise SpecError(f"pose from video has 33 joints in 3 dims, not {self.shape}.")
+        self._set(crop=_box(self.crop), layout="mediapipe" if self.source else self.layout)
         self._set(min_confidence=below("min_confidence", self.min_confidence, math.inf))
         self._set(joints=whole("joints", self.joints), dims=whole("dims", self.dims, 3))
         if self.joints < 2 or self.dims < 2:
@@ -241,6 +278,10 @@ class Skeleton(Series):
     def shape(self) -> tuple[int, ...]:
         return (self.joints, self.dims)
 
+    @property
+    def handler(self) -> str:
+        return "pose" if self.source else self.kind
+
 
 @dataclass(frozen=True, repr=False)
 class Frames(Stream):
@@ -249,7 +290,7 @@ class Frames(Stream):
     A frame is warped by `homography`, cut to `crop` (left, top, right, bottom, as fractions),
     scaled to `resize`, and then cropped to `size`: at random to train, in the centre otherwise.
     `resize` defaults to the C3D proportions (128 x 171 for 112) where `size` is one number and
-    there is no `crop`, and otherwise to `size` plus a seventh.
+    there is no `crop`, and otherwise to `size` plus a seventh. An `encoder` sees the whole frame.
     """
 
     size: int | tuple[int, int] = 112
@@ -261,22 +302,16 @@ class Frames(Stream):
     def __post_init__(self) -> None:
         super().__post_init__()
         height, width = _sides("size", self.size)
-        if self.resize is None:
+        if self.resize is None and self.encoder:
+            resize = height, width
+        elif self.resize is None:
             wide = self.crop is None and not isinstance(self.size, list | tuple)
             resize = round(height * 128 / 112), round(width * (171 if wide else 128) / 112)
         else:
             resize = _sides("resize", self.resize)
         if resize[0] < height or resize[1] < width:
             raise SpecError(f"resize {resize} is smaller than size {(height, width)}.")
-        self._set(size=(height, width), resize=resize)
-        if self.crop is not None:
-            box = tuple(float(edge) for edge in self.crop)
-            if len(box) != 4 or not (0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
-                raise SpecError(
-                    "crop must be (left, top, right, bottom) as fractions of the frame from 0 "
-                    f"to 1, not {self.crop!r}. Divide pixels by the frame's width and height."
-                )
-            self._set(crop=box)
+        self._set(size=(height, width), resize=resize, crop=_box(self.crop))
         if self.homography is not None:
             matrix = tuple(tuple(float(value) for value in row) for row in self.homography)
             if [len(row) for row in matrix] != [3, 3, 3]:
@@ -352,6 +387,7 @@ class Audio(Stream):
     """Mono sound: at each step, the `samples` samples around it, never stretched.
 
     With `loudest`, a step that is longer than that gives its loudest stretch, not its middle.
+    With `steps` of its own, a shorter step gives its own sound alone, followed by zeros.
     """
 
     kind = "audio"

@@ -1,8 +1,8 @@
 """AlexNet (Krizhevsky, 2014), in torchvision's variant, up to fc6."""
 
 from fusionzoo.backbones import parts
-from fusionzoo.backbones.checkpoints import Checkpoint
 from fusionzoo.backbones.registry import built_in
+from fusionzoo.downloads import Checkpoint
 from fusionzoo.layers.base import Tensor
 
 IMAGENET = Checkpoint(

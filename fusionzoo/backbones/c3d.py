@@ -1,8 +1,9 @@
 """C3D (Tran et al., 2015): eight convolutions, five poolings and two dense layers."""
 
 from fusionzoo.backbones import parts
-from fusionzoo.backbones.checkpoints import Checkpoint, State
+from fusionzoo.backbones.checkpoints import State
 from fusionzoo.backbones.registry import Preprocessing, built_in
+from fusionzoo.downloads import Checkpoint
 from fusionzoo.layers.base import Tensor
 
 BLOCKS = ((64, "a"), (128, "a"), (256, "ab"), (512, "ab"), (512, "ab"))

@@ -1,7 +1,6 @@
-"""Fetches public PyTorch checkpoints, and copies their values into Keras layers."""
+"""Reads PyTorch checkpoints, and copies their values into Keras layers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,44 +10,11 @@ import safetensors.numpy
 
 from fusionzoo.backbones import old_torch_files
 from fusionzoo.errors import PresetError, failing_as, require
-from fusionzoo.files import cache_folder, cached, sha256_of
 
 type State = Mapping[str, np.ndarray]
 # PyTorch's names for weights, where they differ from Keras's.
 TORCH_NAMES = {"kernel": "weight", "gamma": "weight", "beta": "bias"}
 TORCH_NAMES |= {"moving_mean": "running_mean", "moving_variance": "running_var"}
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    """`source` is `hf://owner/name` or an https address. `sha256` may be only the hash's start."""
-
-    name: str
-    source: str
-    sha256: str
-    licence: str
-
-    def fetch(self) -> Path:
-        remedy = "Check the network, or download it yourself and pass its path as weights=."
-        with failing_as(PresetError, f"{self.source} could not be downloaded", remedy):
-            variable = "HF_HOME" if self.source.startswith("hf://") else "FUSIONZOO_CACHE"
-            path = cached(self._download, variable)
-        if not sha256_of(path).startswith(self.sha256):
-            raise PresetError(
-                f"{path.resolve()} is damaged: its SHA-256 differs. Delete it, and try again."
-            )
-        return path
-
-    def _download(self, cache: Path | None) -> Path:
-        if self.source.startswith("hf://"):
-            from huggingface_hub import hf_hub_download
-
-            repository = self.source.removeprefix("hf://")
-            return Path(hf_hub_download(repository, "model.safetensors", cache_dir=cache))
-        import pooch
-
-        name, folder = self.source.rpartition("/")[2], (cache or cache_folder()) / "backbones"
-        return Path(pooch.retrieve(self.source, None, name, folder, progressbar=True))
 
 
 def read_state(path: Path) -> State:

@@ -5,8 +5,9 @@ from typing import Any
 from keras import layers
 
 from fusionzoo.backbones import parts
-from fusionzoo.backbones.checkpoints import Checkpoint, layer_name
+from fusionzoo.backbones.checkpoints import layer_name
 from fusionzoo.backbones.registry import built_in
+from fusionzoo.downloads import Checkpoint
 from fusionzoo.errors import SpecError
 from fusionzoo.layers.base import Tensor
 

@@ -10,13 +10,15 @@ from typing import Any
 import keras
 import numpy as np
 
-from fusionzoo.backbones.checkpoints import Checkpoint, State, assign, load_state, read_state
+from fusionzoo.backbones.checkpoints import State, assign, load_state, read_state
 from fusionzoo.backbones.hub import wrapped
+from fusionzoo.downloads import Checkpoint
 from fusionzoo.errors import SpecError, refuse_unknown, unknown
 from fusionzoo.files import PathLike
 from fusionzoo.layers.base import Tensor
 
 PIXELS = "pixels from 0 to 255"
+PATCHES, TIME = "a class token and patches", "tokens over time"
 
 type Weights = PathLike | None
 # `make(input, width, top)` gives the features, or with `top` the checkpoint's own class scores.
@@ -54,6 +56,7 @@ class Backbone:
     preprocessing: Preprocessing | None = field(default_factory=Preprocessing)
     checkpoint: Checkpoint | None = None
     translate: Callable[[State], tuple[State, Preprocessing | None]] = lambda state: (state, None)
+    tokens: str | None = None  # what it gives, if it is a transformer
     recomputed: tuple[str, ...] = ()  # stages that are cheap to run, but have large maps
     trained: keras.Model | None = None
 

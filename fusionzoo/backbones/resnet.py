@@ -3,8 +3,9 @@
 from keras import layers
 
 from fusionzoo.backbones import parts
-from fusionzoo.backbones.checkpoints import Checkpoint, layer_name
+from fusionzoo.backbones.checkpoints import layer_name
 from fusionzoo.backbones.registry import built_in
+from fusionzoo.downloads import Checkpoint
 from fusionzoo.layers.base import Tensor
 
 # Named as C3D's are, so that `fuse_after` means the same depth in both.

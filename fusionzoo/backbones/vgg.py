@@ -1,8 +1,8 @@
 """VGG-16 (Simonyan and Zisserman, 2015), up to fc6."""
 
 from fusionzoo.backbones import parts
-from fusionzoo.backbones.checkpoints import Checkpoint
 from fusionzoo.backbones.registry import built_in
+from fusionzoo.downloads import Checkpoint
 from fusionzoo.layers.base import Tensor
 
 BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))

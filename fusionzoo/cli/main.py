@@ -33,6 +33,7 @@ def main() -> None:
 
     MODEL is a preset's name or folder, a .keras file, an https:// address or hf://owner/name.
     CSV is a manifest: a row for each sample, with a column of files for each stream, and a label.
+    A FOLDER with a folder of recordings for each class does as well.
     """
 
 
@@ -179,27 +180,28 @@ def mean(results: tuple[Path, ...]) -> None:
     click.echo(json.dumps(fz.mean_over_splits(loaded), indent=2))
 
 
-def _inputs(model: str, csv: Path) -> Iterator[Path]:
+def _inputs(model: str, data: tuple[str, ...]) -> Iterator[Path]:
     from fusionzoo.manifest.csv_file import files_of
     from fusionzoo.manifest.reading import read_manifest
     from fusionzoo.zoo.catalog import path_of
 
-    yield csv.expanduser()
     yield path_of(model)
-    with contextlib.suppress(DataError):  # the command itself says why
-        yield from files_of(read_manifest(csv, lenient=True))
+    for given in data:
+        yield from (Path(each).expanduser() for each in (given, given.partition("=")[2]) if each)
+        with contextlib.suppress(DataError):  # the command itself says why
+            yield from files_of(read_manifest(given, lenient=True)) if len(data) == 1 else ()
 
 
 def _answer(
-    call: str, sort: str, model: str, csv: Path, out: Path | None, overwrite: bool, **options: Any
+    call: str, sort: str, model: str, data: Any, out: Path | None, overwrite: bool, **options: Any
 ) -> None:
     from fusionzoo.manifest.csv_file import to_csv, write_csv
     from fusionzoo.outputs import Output
 
     if output := out and Output(out, sort, overwrite):
-        output.check(_inputs(model, csv))
+        output.check(_inputs(model, data))
     start_for(model)
-    table = getattr(fz, call)(model, csv, **options)
+    table = getattr(fz, call)(model, data, **options)
     if output:
         write_csv(table, output)
     else:
@@ -207,23 +209,21 @@ def _answer(
 
 
 @main.command()
-@shared.labelling
-@shared.table
+@shared.answering
 @click.option("--notes", is_flag=True, help="Add a column that says why a row is odd.")
 @shared.clips
 @shared.units
 def predict(**options: Any) -> None:
-    """Label every row. MODEL may be an export too."""
+    """Label each file, or each row of a manifest. MODEL may be an export too."""
     _answer("predict", "table of predictions", **options)
 
 
 @main.command()
-@shared.labelling
-@shared.table
+@shared.answering
 @shared.events
 @shared.units
 def detect(**options: Any) -> None:
-    """Find the events in each row's recording. MODEL may be an export too."""
+    """Find the events in each file, or in each row's recording. MODEL may be an export too."""
     _answer("detect", "table of events", **options)
 
 

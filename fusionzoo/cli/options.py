@@ -78,7 +78,9 @@ units = click.option(
     help="Refuse streams that seem to be in other units.",
 )
 labelling = _together(click.argument("model"), click.argument("csv", type=Path))
-table = _together(
+answering = _together(
+    click.argument("model"),
+    click.argument("data", nargs=-1, required=True, metavar="CSV|FILE...|STREAM=FILE..."),
     path("--out", "CSV", "By default, standard output."),
     click.option("--probabilities", is_flag=True, help="Add a column for each class."),
     overwrite_file,
@@ -90,8 +92,15 @@ events = _together(
     ),
 )
 data = _together(
-    click.argument("csv"),
-    click.option("--streams", metavar="A,B", help="The streams to use. By default, all."),
+    click.argument("csv", metavar="CSV|FOLDER"),
+    click.option(
+        "--streams", metavar="A,B", help="The streams to use. By default, all. -pose drops that."
+    ),
+    click.option(
+        "--pretrained/--no-pretrained",
+        default=True,
+        help="Body pose and pretrained encoders for video and sound, downloaded on first use.",
+    ),
     pairs("--kind", "kinds", metavar="STREAM=KIND", help="A stream's kind, if inferred wrongly."),
     click.option(
         "--spec",

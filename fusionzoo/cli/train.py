@@ -25,6 +25,8 @@ from fusionzoo.training.workers import Workers, strategy_from_environment
 from fusionzoo.zoo.remote import without_secrets
 from fusionzoo.zoo.replacing import check_can_save
 
+DEFAULTS = "gethr", "default"
+
 
 def train_and_save(given: SimpleNamespace) -> None:
     """`given` has the command's options."""
@@ -34,6 +36,8 @@ def train_and_save(given: SimpleNamespace) -> None:
     options = given.options | named
     if given.source and (given.builder or options):
         raise SpecError("--from has its model. Leave out --model, --recipe, --backbone, --option.")
+    if given.source and not given.pretrained:
+        raise SpecError("--from has its pretrained parts. Leave out one of it and --no-pretrained.")
     if given.rename and not given.source:
         raise SpecError("--rename pairs a trained model's streams with yours. Add --from.")
     with strategy_from_environment():
@@ -100,6 +104,9 @@ def _model_and_data(given: SimpleNamespace, options: dict[str, Any]) -> tuple[Fu
         build = builder_named(given.builder or "gethr").build
         is_papers = given.recipe in CONFIGURATIONS
         read = partial(fz.paper_data, given.recipe) if is_papers else fz.MultimodalSequence
+        # Other models and recipes, and a chosen backbone, bring their own way to features.
+        is_default = (given.builder or "gethr", options.get("recipe", "default")) == DEFAULTS
+        batching["pretrained"] = given.pretrained and is_default and "backbone" not in options
         data = read(manifest, spec=spec, streams=given.streams, kinds=given.kinds, **batching)
         return build(data.spec, precision=given.precision, **options), data
     load = partial(fz.load, given.source, rename=given.rename, precision=given.precision)

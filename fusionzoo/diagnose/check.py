@@ -2,8 +2,9 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from fusionzoo.diagnose import leaks
@@ -67,6 +68,7 @@ def check(
     *,
     streams: str | Iterable[str] | None = None,
     kinds: Mapping[str, str] | None = None,
+    pretrained: bool = True,
     sync: bool = False,
     preview: PathLike | None = None,
     overwrite: bool = False,
@@ -91,7 +93,10 @@ def check(
     if isinstance(spec, Spec):
         report.spec = laid_out(shaping(read), spec_for(read, spec, streams))
     elif rows:
-        report.spec = _infer_what_is_readable(read, streams, kinds, spec, report.problems)
+        infer = partial(
+            infer_spec, shaping(read), kinds=kinds, overrides=spec, pretrained=pretrained
+        )
+        report.spec = _infer_what_is_readable(read, streams, infer, report.problems)
     if report.spec is None:
         report.problems = list(dict.fromkeys(report.problems))
         return report
@@ -130,21 +135,20 @@ def _leaks(split: Split, loader: Loader) -> list[str]:
 
 
 def _infer_what_is_readable(
-    manifest: Manifest, streams: Any, kinds: Any, overrides: Any, problems: list[str]
+    manifest: Manifest, streams: Any, infer: Callable[[Any], Spec], problems: list[str]
 ) -> Spec | None:
     """One unreadable column must not hide the problems of the others."""
-    known = shaping(manifest)
     try:
-        return infer_spec(known, streams, kinds, overrides)
+        return infer(streams)
     except DataError:
         readable = []
     for name in manifest.streams if streams is None else select_names(streams, manifest.streams):
         try:
-            infer_spec(known, [name], kinds, overrides)
+            infer([name])
             readable.append(name)
         except DataError as error:
             problems += path_problems(manifest.rows, [name]) or [str(error)]
-    return infer_spec(known, readable, kinds, overrides) if readable else None
+    return infer(readable) if readable else None
 
 
 def _counts(names: Iterable[str]) -> dict[str, int]:

@@ -10,6 +10,7 @@ from fusionzoo.manifest.layouts import spaced
 from fusionzoo.manifest.rows import Row, by_recording
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.readers.source import Clock
+from fusionzoo.streams import Stream
 
 SHOWN_COLUMNS = 12
 
@@ -22,11 +23,16 @@ def layout_lines(rows: Sequence[Row], loader: Loader) -> dict[str, str]:
             with suppress(DataError, KeyError):  # a problem of its row, or a video with no sound
                 clocks[name].append(loader.recording(row).extents[name].clock)
     return {
-        name: "; ".join(
-            [*_rate(clocks[name]), *(_parts(stream) if isinstance(stream, Layout) else ())]
-        )
+        name: "; ".join([*_rate(clocks[name]), *_told(stream)])
         for name, stream in loader.spec.streams.items()
     }
+
+
+def _told(stream: Stream) -> list[str]:
+    parts = [f"for the pretrained {stream.encoder}"] * bool(stream.encoder)
+    if stream.source:
+        return [f"derived from {stream.source}", *parts]
+    return _parts(stream) if isinstance(stream, Layout) else parts
 
 
 def _rate(clocks: list[Clock | None]) -> list[str]:

@@ -20,7 +20,7 @@ def draw_preview(rows: Sequence[Row], loader: Loader, output: Output) -> bool:
     """Returns whether any row could be drawn."""
     spec = loader.spec
     samples: list[tuple[Row, Sample]] = []
-    counts = {row: len(row.cells.keys() & spec.streams.keys()) for row in rows}
+    counts = {row: len(row.cells.keys() & {*spec.streams, *spec.columns}) for row in rows}
     most = max(counts.values())
     complete = [row for row in rows if counts[row] == most]
     spread = [complete[at] for at in np.linspace(0, len(complete) - 1, SAMPLES).astype(int)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, signal
 
 from fusionzoo.errors import DataError
-from fusionzoo.kinds import kind_of
+from fusionzoo.kinds import from_scratch, kind_of
 from fusionzoo.manifest.rows import Row
 from fusionzoo.pipeline.recording import Recording
 from fusionzoo.spec import Spec
@@ -23,6 +23,7 @@ WEAKEST_MATCH = 0.4
 
 def suggest_offsets(rows: Sequence[Row], spec: Spec) -> list[str]:
     """Lines for the report. Each stream is compared with the spec's first."""
+    spec = from_scratch(spec)
     if len(spec.streams) < 2:
         return ["sync: there is only one stream."]
     streams = {name: kind_of(stream).coarse(RATE) for name, stream in spec.streams.items()}

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from fusionzoo.evaluation.scores import Result, clip_scores, ranked_by, share_ri
 from fusionzoo.files import PathLike, check_destination, new_folder
 from fusionzoo.manifest.csv_file import to_csv, write_csv
 from fusionzoo.models import COMBINATION
+from fusionzoo.models.probes import usual_shares
 from fusionzoo.outputs import is_recorded, record
 from fusionzoo.pipeline.views import lacking
 from fusionzoo.training.combination import best_mix, component_table, mixed
@@ -36,11 +38,13 @@ class _Trained:
         model = method.build()
         self.components, self.layer = model.blueprint.components, model.get_layer(COMBINATION)
         self.weighs, self.histories = model.recipe.weighs_components, []
+        self.usual: list[np.ndarray] = []
         self.scores = {lost: list[np.ndarray]() for lost in (None, *method.spec.streams)}
-        for val, history in folds.train(model, epochs, SCHEDULE_SHARE):
+        for head, val, history in folds.train(model, epochs, SCHEDULE_SHARE):
             self.histories.append(history)
+            self.usual.append(usual_shares(model))
             for lost, scores in self.scores.items():
-                scores.append(component_table(model, (lacking(batch[0], lost) for batch in val)))
+                scores.append(component_table(head, (lacking(batch[0], lost) for batch in val)))
 
 
 def compare(
@@ -50,6 +54,7 @@ def compare(
     spec: Any = None,
     streams: str | Iterable[str] | None = None,
     kinds: Mapping[str, str] | None = None,
+    pretrained: bool = True,
     folds: int = 4,
     epochs: int | None = None,
     options: Mapping[str, Any] | None = None,
@@ -67,7 +72,7 @@ def compare(
 
     Args:
         out: A folder for `report.html`, `ranking.csv` and `results.json`.
-        spec, streams, kinds: As for `MultimodalSequence`.
+        spec, streams, kinds, pretrained: As for `MultimodalSequence`.
         folds: How many. 1 is a single hold-out.
         epochs: For every method. By default, half of what its recipe would take.
         options: Options of `build_gethr`, such as `recipe`, for all of its methods.
@@ -76,7 +81,10 @@ def compare(
     """
     if out is not None:
         check_destination(out, _unedited, overwrite)
-    parts, trained = Folds(data, spec, folds, seed, allow_leaks, streams=streams, kinds=kinds), {}
+    parts, trained = (
+        Folds(data, spec, folds, seed, allow_leaks, pretrained, streams=streams, kinds=kinds),
+        {},
+    )
     methods, key = methods_for(parts.data, dict(options or {}), c3d), ranked_by(parts.spec)
     for method in (method for method in methods if method.source is None):
         began = time.monotonic()
@@ -134,10 +142,10 @@ def _assess(method: Method, found: _Trained, folds: Folds) -> Result:
     scores = {lost: np.concatenate(parts)[:, places] for lost, parts in found.scores.items()}
     answers = {lost: np.empty(truth.shape, np.float32) for lost in scores}
     shares = []
-    for own in _sides([len(each.val) for each in folds.splits]):
+    for own, usual in zip(_sides([len(s.val) for s in folds.splits]), cycle(found.usual)):
         # Weights from the other rows alone, so that no row's label shapes its own score.
         others = ~own & (found.weighs and len(names) > 1)
-        mix = best_mix(found.layer, scores[None][others], truth[others])
+        mix = best_mix(found.layer, scores[None][others], truth[others], usual[places])
         shares.append(mix[0])
         for lost, answer in answers.items():
             answer[own] = mixed(found.layer, scores[lost][own], *mix)

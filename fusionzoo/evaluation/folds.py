@@ -29,13 +29,21 @@ class Folds:
     """
 
     def __init__(
-        self, data: Any, spec: Any, count: int, seed: int, allow_leaks: bool, **options: Any
+        self,
+        data: Any,
+        spec: Any,
+        count: int,
+        seed: int,
+        allow_leaks: bool,
+        pretrained: bool,
+        **options: Any,
     ) -> None:
         if not isinstance(data, MultimodalSequence):
-            data = MultimodalSequence(data, spec, **options)
-        elif spec is not None or any(options.values()):
+            data = MultimodalSequence(data, spec, pretrained=pretrained, **options)
+        elif spec is not None or any(options.values()) or not pretrained:
             raise SpecError(
-                "a MultimodalSequence has its spec already. Give spec=, streams= and kinds= to it."
+                "a MultimodalSequence has its spec already. Give spec=, streams=, kinds= and "
+                "pretrained= to it."
             )
         if data.spec.task == "continuous":
             raise SpecError(
@@ -61,8 +69,9 @@ class Folds:
 
     def train(
         self, model: FusionModel, epochs: int | None, share: float = 1.0
-    ) -> Iterator[tuple[Batches, dict[str, list[float]]]]:
-        """Each fold's validation set and history, while `model` holds what that fold taught it.
+    ) -> Iterator[tuple[FusionModel, Batches, dict[str, list[float]]]]:
+        """For each fold, while `model` holds what it taught: the model behind its frozen backbones,
+        the validation set for that, and the history.
 
         The one model starts afresh each time, so that TensorFlow traces it only once. Without
         `epochs`, it trains for a `share` of its recipe's length.
@@ -80,5 +89,5 @@ class Folds:
                 variable.assign(value)
             model.blueprint = replace(blueprint)
             with Workers(model).scope():
-                history = run_recipe(Runner(model, split, data), self._contents, length)
-            yield replace(data, rows=split.val), history.history
+                history = run_recipe(runner := Runner(model, split, data), self._contents, length)
+            yield *runner.answering(split.val, whole=True), history.history

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fusionzoo.errors import SpecError
+from fusionzoo.kinds import from_scratch, kind_of
 from fusionzoo.models import FusionModel, builder_named
 from fusionzoo.models.gethr.methods import METHODS
 from fusionzoo.models.stems import stem_of
@@ -25,6 +26,7 @@ class Method:
     spec: Spec
     options: dict[str, Any]
     source: str | None = None
+    left_out: tuple[str, ...] = ()  # derived streams, which would come with their columns
 
     def build(self, **changes: Any) -> FusionModel:
         options = self.options | changes
@@ -36,7 +38,13 @@ class Method:
     @property
     def command(self) -> str:
         """The options of `fusionzoo train` that choose it."""
-        words = ["--model", self.builder, "--streams", ",".join(self.spec.streams)]
+        names = [*self.spec.streams, *(f"-{name}" for name in self.left_out)]
+        words = ["--model", self.builder, "--streams", ",".join(names)]
+        streams = self.spec.streams.values()
+        if self.builder == "gethr" and not (
+            self.left_out or any(s.encoder or s.source for s in streams)
+        ):
+            words += ["--no-pretrained"] * any(kind_of(each).has_pretrained for each in streams)
         for key, value in self.options.items():
             words += ["--option", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]
         if self.builder != "gethr":
@@ -68,7 +76,10 @@ def _gethr_methods(spec: Spec, options: dict[str, Any]) -> list[Method]:
         for stream in spec.streams:
             if each.alone:
                 title = titled(each.alone[0], f"{stream} alone, {each.alone[1]}")
-                methods.append(replace(whole, name=title, spec=spec.select([stream])))
+                derived = tuple(k for k, own in spec.streams.items() if own.source == stream != k)
+                methods.append(
+                    replace(whole, name=title, spec=spec.select([stream]), left_out=derived)
+                )
     return methods
 
 
@@ -76,7 +87,7 @@ def _c3d_methods(data: Batches) -> list[Method]:
     """These apply if every row has pictures. Late fusion's towers are the streams alone."""
     pictures = {
         name: stream.replace(multiple=1)
-        for name, stream in data.spec.streams.items()
+        for name, stream in from_scratch(data.spec).streams.items()
         if stem_of(stream).is_pictures
     }
     if not data.spec.steps or not all(pictures.keys() & row.cells.keys() for row in data.rows):

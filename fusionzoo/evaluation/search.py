@@ -26,6 +26,7 @@ def search(
     spec: Any = None,
     streams: str | Iterable[str] | None = None,
     kinds: Mapping[str, str] | None = None,
+    pretrained: bool = True,
     trials: int = 8,
     folds: int = 1,
     epochs: int | None = None,
@@ -47,7 +48,7 @@ def search(
 
     The other arguments are as for `fz.compare`. Equal scores are ranked by their loss.
     """
-    parts = Folds(data, spec, folds, seed, allow_leaks, streams=streams, kinds=kinds)
+    parts = Folds(data, spec, folds, seed, allow_leaks, pretrained, streams=streams, kinds=kinds)
     fixed, key, rows = dict(options or {}), ranked_by(parts.spec), []
     if space is None:
         names = METHODS[method_named(fixed.get("method", "gethr"), parts.spec)].sizes
@@ -62,8 +63,8 @@ def search(
         chosen: dict[str, Any] = {name: space[name][at] for name, at in places}
         keras.utils.set_random_seed(seed)
         model = build_gethr(parts.spec, **fixed | chosen)
-        batches = (batch[0] for val, _ in parts.train(model, epochs) for batch in val)
-        scores = np.concatenate([model.scores(inputs) for inputs in batches])
+        trained = parts.train(model, epochs)
+        scores = np.concatenate([head.scores(own[0]) for head, val, _ in trained for own in val])
         result = clip_scores(scores, parts.truth, [""] * len(scores), parts.spec)
         loss = -float(np.log(scores[parts.truth > 0] + 1e-7).mean())
         figures = {key: result[key], "loss": loss, "parameters": model.count_params()}

@@ -51,7 +51,8 @@ def _onnx_metadata(path: Path) -> str:
 
 
 def _litert_metadata(path: Path) -> bytes:
-    schema = require("ai_edge_litert.schema_py_generated", "litert")
+    from ai_edge_litert import schema_py_generated as schema
+
     with path.open("rb") as file:
         model = schema.Model.GetRootAs(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     entries = (model.Metadata(index) for index in range(model.MetadataLength()))

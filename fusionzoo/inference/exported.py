@@ -90,7 +90,8 @@ class SavedModel(Export):
 
 class LiteRT(Export):
     def _open(self, path: Path) -> Any:
-        runtime = require("ai_edge_litert.interpreter", "litert")
+        from ai_edge_litert import interpreter as runtime
+
         self._lock = threading.Lock()  # an interpreter has one set of input and output buffers
         cores = os.process_cpu_count()
         opened = runtime.Interpreter(model_content=path.read_bytes(), num_threads=cores)

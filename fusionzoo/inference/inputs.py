@@ -11,6 +11,7 @@ import pandas as pd
 
 from fusionzoo.calibration import Calibration, Length
 from fusionzoo.errors import DataError, raise_problems, unknown
+from fusionzoo.inference.recordings import as_manifest
 from fusionzoo.kinds import View, kind_of
 from fusionzoo.manifest.matching import spec_for
 from fusionzoo.manifest.reading import STREAM_SETTINGS, read_manifest
@@ -53,6 +54,7 @@ class Inputs:
         if isinstance(getattr(data, "roles", None), Split):  # a sequence, which would import Keras
             split, cache, spec = data.roles, data.batches.loader.cache, spec.reading_like(data.spec)
         else:
+            data = data if to_score else as_manifest(data, spec)
             columns = _columns(data, spec) if isinstance(data, Mapping) else data
             split = Split.of(read_manifest(columns, spec), "all")
             # One sample gains nothing from the disk cache, and should leave no copy there.
@@ -84,7 +86,7 @@ class Inputs:
             return clips.window(self._telling(length)) if clips and is_cut else 1.0
 
         loader = Loader(spec, self.cache, memory=0, one_run=True, share=share)
-        if path_problems(rows, spec.streams):
+        if path_problems(rows, spec.columns):
             raise_problems(loader.scan(rows)[0])
         starts, checked = range(0, len(rows), size), list[Row]()
         units = UnitsCheck(spec, known.ranges if check_units else {})
@@ -115,15 +117,16 @@ class Inputs:
 
 def _columns(data: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
     """A dict holds one sample or a column of them. Either becomes columns."""
-    settings = [f"{name}_{setting}" for name in spec.streams for setting in STREAM_SETTINGS]
+    streams = {spec.column(name): each for name, each in spec.streams.items()} | dict(spec.streams)
+    settings = [f"{name}_{setting}" for name in streams for setting in STREAM_SETTINGS]
     for key in data:
-        if stream_name(key) not in (*spec.streams, *RESERVED, *settings):
-            raise DataError(unknown("stream", key, spec.streams))
+        if stream_name(key) not in (*streams, *RESERVED, *settings):
+            raise DataError(unknown("stream", key, spec.columns))
     given = {stream_name(key): value for key, value in data.items() if value is not None}
-    present = spec.streams.keys() & given.keys()
-    several = {name: _is_column(given[name], spec.streams[name]) for name in sorted(present)}
+    present = streams.keys() & given.keys()
+    several = {name: _is_column(given[name], streams[name]) for name in sorted(present)}
     if not several:
-        raise DataError(f"every stream is missing. Give one or more of: {', '.join(spec.streams)}.")
+        raise DataError(f"every stream is missing. Give one or more of: {', '.join(spec.columns)}.")
     if len(set(several.values())) > 1:
         counts = ", ".join(f"{key} has {'several' if n else 'one'}" for key, n in several.items())
         raise DataError(f"give each stream the same number of samples, but {counts}.")

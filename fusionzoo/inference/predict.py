@@ -36,14 +36,16 @@ def predict(
 
         fz.predict(model, {"skeleton": "s.mat", "inertial": "i.mat"})
         fz.predict("my-preset", "mine.csv")
+        fz.predict("gethr.exercises", "clip.mp4")
 
     `score` is the chance that the label is right, and so is low for input unlike the training
     data. A model of an ongoing activity slides over a long recording.
 
     Args:
         model: A model, or the name or path of a preset, a `.keras` file or an export.
-        data: A manifest (a path, a DataFrame or a `MultimodalSequence`), or a dict by stream name
-            of one sample's files or arrays, or of lists or batches of them. Streams may be absent.
+        data: A manifest (a path, a DataFrame or a `MultimodalSequence`); a recording's file, or a
+            list or folder of them; or a dict by stream name of one sample's files or arrays, or of
+            lists or batches of them. Streams may be absent.
             Arrays from `fz.prepare` or from a sequence's batch are not cropped again.
         probabilities: Add a column `p_<class>` for each class.
         notes: Add a column `note`, which names a foreign stream or an odd length.
@@ -122,4 +124,4 @@ def _prepared(data: Any, spec: Spec) -> Batch | None:
         if is_other_length or values.shape[2:] != stream.shape:
             return None
         batch[name] = values.astype(stream.dtype, copy=False)
-    return {**nothing(spec, len(values), values.shape[1] // stream.multiple), **batch}
+    return {**nothing(spec, len(values), spec.steps or values.shape[1] // stream.multiple), **batch}

@@ -1,6 +1,7 @@
 """Sound: a window of fixed length around each step, never stretched."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -23,8 +24,11 @@ BRIDGE_SECONDS = 3.0
 SPAN_SECONDS = 120.0
 FILTER_LOBES = 10
 WINDOWS_A_SECOND, MOST_WINDOWS = 50, 256
+DRAWN_WINDOWS = 400
 RESAMPLING_SECONDS = 0.005
 LOUDER, INAUDIBLE = 1.25, 1e-8  # as powers
+# The encoder's cost grows with the square of a window. Of a longer clip it hears the loudest parts.
+ENCODER, ENCODER_SECONDS, ENCODER_WINDOWS, SPARE = "whisper_tiny", 6.0, 8, 1.5
 USUAL_RATES = (8000, 11025, 16000, 22050, 32000, 44100, 48000, 96000)
 
 
@@ -57,7 +61,8 @@ class _SoundBuffer(Buffer):
 
     @property
     def reach(self) -> float:
-        window = self.kind.stream.samples / self.kind.stream.sample_rate
+        stream = self.kind.stream
+        window = 0 if stream.steps else stream.samples / stream.sample_rate
         return max(0.0, window - self.step) / 2 + RESAMPLING_SECONDS
 
     @property
@@ -87,6 +92,7 @@ class _SoundBuffer(Buffer):
 class Handler(Picked):
     stream: Audio
     formats, buffer = ("video", "sound"), _SoundBuffer
+    also_within, has_pretrained = ("video",), True
 
     @staticmethod
     def describe(kind: str, samples: Samples | None, format: str, options: Options) -> Stream:
@@ -102,6 +108,25 @@ class Handler(Picked):
         multiple = int(np.clip(round(WINDOWS_A_SECOND / rate), 1, 8))
         samples = 80 * math.ceil(self.stream.sample_rate / (rate * multiple) / 80)
         return Audio(int(np.clip(samples, 400, 16000)), multiple=multiple)
+
+    def pretrained(
+        self, seen: Description, steps: int | None, given: Options, sources: Iterable[Any]
+    ) -> dict[str, dict[str, Any]]:
+        """The encoder hears a clip whole, so a live model, or one with chosen windows, has none."""
+        if not steps or given.keys() & {"samples", "multiple", "sample_rate"}:
+            return {}
+        usual, longest = seen.seconds or 1.0, seen.longest or 1.0
+        count = min(math.ceil(usual / ENCODER_SECONDS), ENCODER_WINDOWS)
+        # Where lengths vary, other clips will be longer than those that were looked at.
+        seconds = longest * (SPARE if longest > 1.05 * usual else 1) / count
+        samples = 320 * math.ceil(50 * np.clip(seconds, 0.2, ENCODER_SECONDS) - 0.5)
+        return {"": {"samples": samples, "multiple": 1, "steps": count, "encoder": ENCODER}}
+
+    def without_encoder(self, steps: int) -> Stream:
+        if not self.stream.steps:
+            return super().without_encoder(steps)
+        seconds = self.stream.steps * self.stream.samples / self.stream.sample_rate
+        return Handler(Audio()).paced(Description(self.stream, None, seconds), steps, 0)
 
     def read(self, cell: Any, format: str) -> SoundFile:
         return SoundFile(cell)
@@ -124,7 +149,7 @@ class Handler(Picked):
         size, rate = self.stream.samples, self.stream.sample_rate
         results = [self.absent(grid.count).copy() for grid in grids]
         wanted = Grid.half_steps_within(grids, source.clock.duration)
-        heard = [max(size, int(grid.step * rate) * self.stream.loudest) for grid in grids]
+        heard = [self._heard(grid) for grid in grids]
         firsts = [round(time * rate - heard[index] / 2 + 1e-3) for time, index, _ in wanted]
         span_first, span = 0, np.zeros(0, np.float32)
         # A recording clicks where it was cut.
@@ -141,13 +166,21 @@ class Handler(Picked):
             within = range(edge - first, total - edge - first)
             window = _loudest(span[first - span_first :][: heard[index]], size, within)
             if not np.isnan(window).all():
-                results[index][place] = np.nan_to_num(window, posinf=0, neginf=0)
+                window = np.nan_to_num(window, posinf=0, neginf=0)
+                results[index][place] = np.pad(window, (0, size - len(window)))
         return results
+
+    def _heard(self, grid: Grid) -> int:
+        """How many samples around a step its window is chosen from."""
+        own, size = int(grid.step * self.stream.sample_rate + 1e-6), self.stream.samples
+        own = own if self.stream.loudest else min(own, size)
+        return max(own, 1 if self.stream.steps else size)
 
     def varied(self, values: np.ndarray, variation: Variation) -> np.ndarray:
         # Noise from 40 dB below the sound to as loud as it: rooms and microphones differ.
         share = 10 ** -variation.random.uniform(0, 2, (len(values), 1, 1))
         level = (np.sqrt(present_mean(values**2, (1, 2))) * share).astype(np.float32)
+        level = level * (values != 0) if self.stream.steps else level  # padding stays so
         noisy = values + level * variation.normal(1.0, values, *values.shape[1:])
         return noisy * np.exp(variation.normal(0.4, values))
 
@@ -161,6 +194,10 @@ class Handler(Picked):
         return float(np.nansum(np.square(values), dtype=np.float64))
 
     def draw(self, axis: Any, values: np.ndarray, span: tuple[float, float]) -> None:
+        if self.stream.steps:
+            sound = np.trim_zeros(values.ravel(), "b")
+            width = len(sound) // DRAWN_WINDOWS + 1
+            values = np.pad(sound, (0, width - len(sound) % width)).reshape(-1, width)
         times = drawing.step_times(values, span)
         axis.fill_between(times, values.min(axis=1), values.max(axis=1), step="mid")
         axis.set_yticks([])
@@ -178,7 +215,7 @@ def _loudest(sound: np.ndarray, size: int, within: range) -> np.ndarray:
     """The middle window, unless one is clearly louder `within` those samples. They overlap by
     half, so that one of them holds a short sound well inside.
     """
-    if len(sound) == size:
+    if len(sound) <= size:
         return sound
     count = 2 * math.ceil((len(sound) - size) / size) + 1
     starts = np.linspace(0, len(sound) - size, count).astype(int)

@@ -19,6 +19,7 @@ MOST_STRIDE = 16
 
 class Handler(FramesKind):
     stream: Flow
+    also_within = ("video",)
     array_planes = (2, 3, 4)
     stored_dtype = np.float16
 

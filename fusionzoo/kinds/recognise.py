@@ -79,9 +79,9 @@ def describe(
 def _describe_media(
     cell: Path, name: str, format: str, kind: str | None, hint: str | None
 ) -> Description:
-    hint = hint if hint in ("flow", "depth", "audio", "video") else None
+    hint = hint if hint != "features" else None
     given = kind or ("audio" if format == "sound" else hint)
-    stream = handler_of(given or "video").describe(given or "video", None, format, {})
+    stream = handler_of(given or "video").describe(given or "video", None, format, {"column": name})
     source = kind_of(stream).open(cell, name)
     if not given and _is_16_bit(source, format):
         stream = handler_of("depth").describe("depth", None, format, {})

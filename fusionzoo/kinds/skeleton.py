@@ -27,6 +27,8 @@ class Handler(SeriesKind):
 
     @staticmethod
     def describe(kind: str, samples: Samples | None, format: str, options: Options) -> Stream:
+        if samples is None and format != "sound":
+            return Skeleton(33, source=options["column"])
         _, columns = step_of(samples, kind)
         assert samples is not None
         named = joints_among(columns or ())

@@ -3,8 +3,10 @@
 Stored models are made of these layers: a change to what one computes needs a new option.
 """
 
+from fusionzoo.layers import transformer
 from fusionzoo.layers.combination import Combination
 from fusionzoo.layers.features.clips import (
+    Absent,
     AsOneStep,
     BackboneInput,
     EachFrame,
@@ -12,7 +14,7 @@ from fusionzoo.layers.features.clips import (
     Recomputed,
 )
 from fusionzoo.layers.features.foreign import Foreign
-from fusionzoo.layers.features.sound import MFCC, LogMel, Spectrogram
+from fusionzoo.layers.features.sound import MFCC, LogMel, ShortWindows, Spectrogram
 from fusionzoo.layers.features.steps import (
     Filled,
     FrameFeatures,
@@ -22,8 +24,16 @@ from fusionzoo.layers.features.steps import (
     WithVelocity,
     picture_outline,
 )
+from fusionzoo.layers.features.summaries import Movement, TokenSummary, Unfold
 from fusionzoo.layers.fusion import CrossStitch, HideStreams, SumStreams
-from fusionzoo.layers.sequences.convolution import FlattenSteps, FrameConv, StackSteps, TimeConv
+from fusionzoo.layers.probe import Probe
+from fusionzoo.layers.sequences.convolution import (
+    FlattenSteps,
+    FrameConv,
+    Paced,
+    StackSteps,
+    TimeConv,
+)
 from fusionzoo.layers.sequences.normalization import BatchNorm, Standardize
 from fusionzoo.layers.sequences.recurrent import LSTM
 from fusionzoo.layers.sequences.summary import Summary, Surroundings

@@ -12,6 +12,7 @@ from fusionzoo.errors import DataError, SpecError, failing_as, raise_problems, r
 from fusionzoo.kinds import kind_of
 from fusionzoo.kinds.common.base import SHORT_SAMPLES, SHORT_STEPS, Description, Options
 from fusionzoo.kinds.recognise import describe, kind_hint, wanted_of
+from fusionzoo.manifest import derived
 from fusionzoo.manifest.labels import infer_classes, infer_task
 from fusionzoo.manifest.layouts import rows_in, spaced, table_layout, time_is_last
 from fusionzoo.manifest.rows import Manifest, Row
@@ -76,8 +77,9 @@ def describe_column(
     streams = (seen.stream for seen in alike)
     stream = max(streams, key=lambda each: (bool(each.names), layouts[str(each.to_dict())]))
     count = statistics.median_low([seen.count for seen in alike if seen.count] or [0])
-    seconds = statistics.median_low([seen.seconds for seen in alike if seen.seconds] or [0])
-    return Description(stream, count or None, seconds or None)
+    seconds = [seen.seconds for seen in alike if seen.seconds] or [0]
+    usually, longest = statistics.median_low(seconds), max(seconds)
+    return Description(stream, count or None, usually or None, longest or None)
 
 
 def infer_spec(
@@ -85,6 +87,7 @@ def infer_spec(
     streams: str | Iterable[str] | None = None,
     kinds: Mapping[str, str] | None = None,
     overrides: Mapping[str, Any] | None = None,
+    pretrained: bool = False,
 ) -> Spec:
     """The spec that suits a manifest. `overrides` is part of a spec's dict, and wins."""
     overrides = dict(overrides or {})
@@ -92,9 +95,12 @@ def infer_spec(
     options = stream_options(overrides.pop("streams", {}))
     for name, given in (kinds or {}).items():
         options.setdefault(stream_name(name), {})["kind"] = given
-    select_names(options, manifest.streams)
-    names = manifest.streams if streams is None else select_names(streams, manifest.streams)
-    seen = {}
+    # The column of each stream that may be named.
+    columns = derived.possible(manifest, options) if pretrained else {}
+    columns = {name: name for name in manifest.streams} | columns
+    select_names(options, columns)
+    wanted, unwanted = derived.chosen(streams, manifest, columns)
+    names, seen = [name for name in manifest.streams if name in map(columns.get, wanted)], {}
     for name in names:
         options[name] = {**manifest.settings.get(name, {}), **options.get(name, {})}
         kind = options[name].pop("kind", None)
@@ -112,7 +118,13 @@ def infer_spec(
     for name, found in seen.items():
         is_paced = steps or (rate and task == "continuous")
         stream = kind_of(found.stream).paced(found, steps, rate) if is_paced else found.stream
-        inferred[name] = kind_of(stream).overridden(options.get(name, {}))
+        own = {name: kind_of(stream).overridden(options[name])}
+        if pretrained:
+            own = derived.with_pretrained(manifest, name, stream, found, steps, options)
+        kept = (key for key in own if key in wanted or (name in wanted and key not in unwanted))
+        inferred |= {key: own[key] for key in kept}
+    if absent := [name for name in wanted if name not in inferred]:
+        raise derived.not_derived(absent[0], columns[absent[0]])
     classes = overrides.get("classes") or infer_classes(manifest.rows, task)
     return Spec(inferred, **{"classes": classes, **overrides, "task": task})
 

@@ -11,7 +11,7 @@ from fusionzoo.kinds.common.series import SeriesKind
 from fusionzoo.manifest.infer import describe_column, infer_spec
 from fusionzoo.manifest.layouts import table_layout
 from fusionzoo.manifest.rows import Manifest
-from fusionzoo.spec import Spec, stream_options
+from fusionzoo.spec import Spec, select_names, stream_options
 from fusionzoo.streams import Stream
 
 
@@ -26,8 +26,8 @@ def adapted_spec(
 
     By default, the streams are those that both have.
     """
-    shared = [name for name in spec.streams if name in manifest.streams]
-    if streams is None and len(shared) < len(spec.streams):
+    shared = [name for name in spec.columns if name in manifest.streams]
+    if streams is None and len(shared) < len(spec.columns):
         try:
             check_streams(manifest, spec)
         except DataError as error:
@@ -37,10 +37,15 @@ def adapted_spec(
     changes_time = overrides.keys() & {"steps", "rate"} or needs_rate
     if not changes_time:
         kept.update({"steps": spec.steps} if spec.steps else {"rate": spec.rate})
-    own_kinds = {name: spec.streams[name].kind for name in shared}
-    target = infer_spec(manifest, streams or shared, {**own_kinds, **kinds}, {**kept, **overrides})
-    changes, result = stream_options(overrides.get("streams", {})), {}
-    for name in sorted(target.streams, key=lambda name: [*spec.streams, name].index(name)):
+    own_kinds = {name: spec.streams[name].kind for name in shared if name in spec.streams}
+    derived = {k: v for k, v in spec.streams.items() if k not in manifest.streams and v.source}
+    wanted = select_names(streams or shared, [*manifest.streams, *derived])
+    derived = {k: v for k, v in derived.items() if k in wanted or v.source in wanted}
+    columns = [spec.column(name) if name in derived else name for name in wanted]
+    changes = stream_options(overrides.get("streams", {}))
+    given = {**kept, **overrides, "streams": {k: changes[k] for k in changes.keys() - derived}}
+    target, result = infer_spec(manifest, columns, {**own_kinds, **kinds}, given), {}
+    for name in target.streams:
         result[name], own = target.streams[name], spec.streams.get(name)
         if own is None or own.kind != result[name].kind:
             continue
@@ -50,26 +55,34 @@ def adapted_spec(
         # `moved_to` has taken the given columns already, in the model's order.
         own_options = {k: v for k, v in changes.get(name, {}).items() if k != "columns"}
         result[name] = kind_of(own).overridden(own_options)
+    takes = (streams and set(wanted)) or spec.streams.keys()  # a column may only be a source
+    result = {name: stream for name, stream in result.items() if name in takes}
+    for name, own in derived.items():
+        own = own.replace(multiple=1) if changes_time else own
+        result[name] = kind_of(own).overridden(changes.get(name, {}))
+    order = [*spec.streams, *result]
+    result = dict(sorted(result.items(), key=lambda pair: order.index(pair[0])))
     same = set(target.classes) == set(spec.classes) and "classes" not in overrides
     return target.replace(streams=result, classes=spec.classes if same else target.classes)
 
 
 def check_streams(manifest: Manifest, spec: Spec) -> None:
     """Refuse a manifest that has none of a spec's streams, or one under another name."""
-    spare = [name for name in manifest.streams if name not in spec.streams]
-    for name in spec.streams.keys() - set(manifest.streams):
+    taken = {spec.column(key, manifest.streams): own for key, own in reversed(spec.streams.items())}
+    spare = [name for name in manifest.streams if name not in taken]
+    for name in taken.keys() - set(manifest.streams):
         for other in spare:
             is_close = difflib.get_close_matches(name, [other])
-            if is_close or _alike(manifest, other, spec.streams[name]):
+            if is_close or _alike(manifest, other, taken[name]):
                 raise DataError(
                     f"{manifest.name}: the model takes a stream {name!r}, and there is a column "
                     f"{other!r} instead. Rename it, or add an empty column {name!r} if that "
                     "stream is missing."
                 )
-    if not spec.streams.keys() & set(manifest.streams):
+    if not taken.keys() & set(manifest.streams):
         raise DataError(
             f"{manifest.name}: its streams are {', '.join(manifest.streams)}, but the model "
-            f"takes {', '.join(spec.streams)}. Rename the columns."
+            f"takes {', '.join(spec.columns)}. Rename the columns."
         )
 
 

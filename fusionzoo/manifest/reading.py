@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import pandas as pd
 from fusionzoo.errors import DataError, raise_problems, unknown
 from fusionzoo.files import PathLike
 from fusionzoo.kinds.recognise import kind_hint
+from fusionzoo.manifest import folders
 from fusionzoo.manifest.csv_file import has_known_suffix, read_cells
 from fusionzoo.manifest.rows import Manifest, Row
 from fusionzoo.manifest.spelling import one_spelling
@@ -35,8 +37,12 @@ SNIFFED_CELLS = 50
 type ManifestSource = PathLike | pd.DataFrame | Mapping[str, Any] | Manifest
 
 
+class NoStreams(DataError):
+    """A table names no recordings."""
+
+
 def read_manifest(source: ManifestSource, spec: object = None, lenient: bool = False) -> Manifest:
-    """Read a CSV file, a DataFrame, or a dict of columns whose cells may be arrays.
+    """Read a CSV file, class folders, a DataFrame, or a dict of columns, whose cells may be arrays.
 
     If `spec` is a `Spec`, its streams are such whatever their cells look like, and labels are
     spelled as its classes are. If `lenient`, bad rows are left out and listed in `problems`.
@@ -61,12 +67,15 @@ def _read(source: ManifestSource, spec: Spec | None) -> Manifest:
             f"not {type(source).__name__}."
         )
     path = Path(source).expanduser()
+    if path.is_dir():
+        listed = pd.DataFrame(folders.rows(path.resolve()), dtype=object).dropna(axis=1, how="all")
+        return replace(_read(listed, spec), name=str(path))
     try:
         header, lines, rows = read_cells(path)
         pairs = [(name, [row[index] for row in rows]) for index, name in enumerate(header)]
         return _build(pairs, lines, path.absolute().parent.resolve(), spec, str(path))
     except DataError as error:
-        raise DataError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
 
 
 def _column(name: object, cells: Any) -> list[Any]:
@@ -93,7 +102,7 @@ def _build(
     spec: Spec | None,
     name: str,
 ) -> Manifest:
-    named, classes = (spec.streams, spec.classes) if spec else ((), ())
+    named, classes = ([*spec.streams, *spec.columns], spec.classes) if spec else ([], ())
     columns: dict[str, list[Any]] = {}
     for title, cells in pairs:
         if title.strip() and stream_name(title) in columns:
@@ -108,7 +117,7 @@ def _build(
         if title not in RESERVED and (title in named or _holds_recordings(title, cells, folder))
     )
     if not streams:
-        raise DataError(
+        raise NoStreams(
             f"none of its columns ({', '.join(columns)}) holds paths of recordings. Add a column "
             "for each stream, with a header, and a file or frame folder in each cell."
         )

@@ -61,7 +61,7 @@ class Split:
             raise DataError(f"fraction must lie between 0 and 1, not {fraction!r}.")
         if self.val:
             return self
-        groups = _dealt(_groups(self.train, by, self.ties), seed)
+        groups = _dealt(groups_of(self.train, by, self.ties), seed)
         count = min(max(1, round(fraction * len(groups))), len(groups) - 1)
         chosen = ((np.arange(count) + 0.5) * len(groups) / max(count, 1)).astype(int).tolist()
         others = sorted(set(range(len(groups))) - set(chosen))
@@ -86,7 +86,7 @@ class Split:
 
     def folds(self, by: str, count: int, seed: int) -> list[Split]:
         """Up to `count` splits of `rows`, in which each row is validated once."""
-        groups = _dealt(_groups(self.rows, by, self.ties), seed)
+        groups = _dealt(groups_of(self.rows, by, self.ties), seed)
         count = min(count, len(groups))
         if count < 2:
             raise DataError("cross-validation needs two or more folds, and subjects or recordings.")
@@ -107,7 +107,7 @@ def _marked(rows: Sequence[Row], *marks: str | None) -> Rows:
     return tuple(row for row in rows if row.split in marks)
 
 
-def _groups(rows: Sequence[Row], by: str, ties: Ties | None) -> list[list[Row]]:
+def groups_of(rows: Sequence[Row], by: str, ties: Ties | None) -> list[list[Row]]:
     """Rows that must stay together: they share a file, a tie or, `by="subject"`, a subject."""
     from scipy.sparse import coo_array, csgraph
 

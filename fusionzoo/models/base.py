@@ -13,7 +13,7 @@ from keras import ops
 
 from fusionzoo.calibration import Calibration
 from fusionzoo.errors import SpecError
-from fusionzoo.layers import Combination, EachFrame
+from fusionzoo.layers import Combination, EachFrame, Probe
 from fusionzoo.layers.base import THIS_PROCESS, Tensor, register, to_arrays, tracing_for
 from fusionzoo.layers.combination import COMBINATION
 from fusionzoo.layers.masking import as_missing
@@ -37,7 +37,7 @@ from fusionzoo.spec import Spec
 type Components = dict[str, list[Tensor]]
 
 
-def stream_inputs(spec: Spec) -> dict[str, Tensor]:
+def check_buildable(spec: Spec) -> None:
     if not isinstance(spec, Spec):
         raise SpecError(f"a builder takes a Spec, such as data.spec, not {type(spec).__name__}.")
     if len(spec.classes) < (1 if spec.task == "multi" else 2):
@@ -45,6 +45,9 @@ def stream_inputs(spec: Spec) -> dict[str, Tensor]:
             f"a classifier needs two or more classes, not {list(spec.classes)}. Check that the "
             "manifest has a column named label."
         )
+
+
+def stream_inputs(spec: Spec) -> dict[str, Tensor]:
     return {
         name: keras.Input(spec.input_shape(name), dtype=stream.dtype, name=name)
         for name, stream in spec.streams.items()
@@ -134,6 +137,12 @@ class FusionModel(AcrossDevices):
     def backbones(self) -> dict[str, EachFrame]:
         """The networks that run on each step, by stream."""
         found = {name: self.part(name, "backbone") for name in self.spec.streams}
+        return {name: layer for name, layer in found.items() if layer}
+
+    @property
+    def probes(self) -> dict[str, Probe]:
+        """The linear classifiers that are fitted in closed form, by stream."""
+        found = {name: self.part(name, "probe") for name in self.spec.streams}
         return {name: layer for name, layer in found.items() if layer}
 
     def frozen_backbones(self) -> dict[str, EachFrame]:

@@ -6,7 +6,7 @@ from typing import Any
 from fusionzoo.errors import PresetError
 from fusionzoo.models.parts import Part, Parts
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def check_version(version: int) -> None:
@@ -19,7 +19,8 @@ def check_version(version: int) -> None:
 
 def migrated(config: dict[str, Any]) -> dict[str, Any]:
     check_version(config["format"])
-    for migrate in (_from_format_1, _from_format_2, _from_format_3)[config["format"] - 1 :]:
+    steps = _from_format_1, _from_format_2, _from_format_3, _from_format_4
+    for migrate in steps[config["format"] - 1 :]:
         config = {**config, **migrate(config)}
     return dict(config)
 
@@ -60,6 +61,12 @@ def _from_format_3(config: dict[str, Any]) -> dict[str, Any]:
     """Its digests were of files and not of their values, so they no longer tell what it saw."""
     past = config["provenance"]
     return {"provenance": {**past, "is_complete": past["is_complete"] and not past["recordings"]}}
+
+
+def _from_format_4(config: dict[str, Any]) -> dict[str, Any]:
+    """Its frozen backbones had no linear classifiers."""
+    added = {"probes": False} if config["builder"] == "gethr" else {}
+    return {"options": {**config["options"], **added}}
 
 
 def parts_from_names(builder: str, names: Iterable[str]) -> Parts:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 
@@ -16,6 +17,8 @@ FRAME_FILTERS = (16, 32, 48, 64)
 SMALLEST_PICTURE = 16
 # The first convolution of a wider vector spans no more steps than it must, to stay small.
 WIDEST_INPUT = 512
+MOVEMENT_WEIGHTS, WAVES = (0.5, 0.35, 0.15), 2048
+SHORT_WINDOWS, SHORTEST_WINDOW = 64, 320
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,14 @@ class Stem:
             values, mask = conv([values, mask])
             values = layers.BatchNorm(name=self.own(f"norm{index}"))([values, mask])
         return [values, mask]
+
+    def in_steps(self, raw: Tensor) -> Tensor:
+        """A stream that was prepared for an encoder, for a model that gives it none."""
+        return raw
+
+    def described(self, raw: Tensor) -> tuple[Tensor, dict[str, Any]] | None:
+        """Fixed features of a clip, and options, for a linear classifier that has no backbone."""
+        return None
 
     def vectors(self, raw: Tensor, causal: bool) -> Tensor:
         """What the convolutions start from."""
@@ -126,6 +137,12 @@ class _Skeleton(Stem):
         return layers.Pose(causal=True, name=self.own("pose"))(raw)
 
 
+class _Pose(_Skeleton):
+    def described(self, raw: Tensor) -> tuple[Tensor, dict[str, Any]]:
+        blocks = list(zip(layers.Movement.WIDTHS, MOVEMENT_WEIGHTS, strict=True))
+        return layers.Movement(name=self.own("movement"))(raw), {"blocks": blocks, "waves": WAVES}
+
+
 class _Audio(Stem):
     stream: Audio
     least_change = 0.7
@@ -134,6 +151,12 @@ class _Audio(Stem):
         super().__init__(own, stream)
         # A window of under half a second is too short for a spectrogram.
         self.paper_features = "alexnet" if 2 * stream.samples >= stream.sample_rate else "mfcc"
+        self._count = min(SHORT_WINDOWS, max(1, stream.samples // SHORTEST_WINDOW))
+
+    def in_steps(self, raw: Tensor) -> Tensor:
+        if not self.stream.steps:
+            return raw
+        return layers.ShortWindows(self._count, name=self.own("windows"))(raw)
 
     def vectors(self, raw: Tensor, causal: bool) -> Tensor:
         mel = layers.LogMel(self.stream.sample_rate, name=self.own("mel"))
@@ -143,6 +166,7 @@ class _Audio(Stem):
         return None
 
     def outline(self, raw: Tensor, causal: bool) -> Tensor:
+        raw = layers.ShortWindows(self._count).call(raw) if self.stream.steps else raw
         return layers.LogMel(self.stream.sample_rate, bands=12).call(raw)
 
     def as_pictures(self, raw: Tensor) -> Tensor:
@@ -173,6 +197,7 @@ STEMS: dict[str, type[Stem]] = {
     "features": Stem,
     "signal": _Signal,
     "skeleton": _Skeleton,
+    "pose": _Pose,
     "audio": _Audio,
     "video": _Video,
     "depth": _Depth,
@@ -182,7 +207,7 @@ STEMS: dict[str, type[Stem]] = {
 
 def stem_of(stream: Stream, own: Owner | None = None) -> Stem:
     """Without an owner, it only answers questions."""
-    return STEMS[stream.kind](own or Parts().of(""), stream)
+    return STEMS[stream.handler](own or Parts().of(""), stream)
 
 
 def _strides(total: int) -> list[int]:

@@ -68,7 +68,7 @@ class Timeline:
 def grid_over(spec: Spec, name: str, first: float, last: float) -> Grid:
     """A stream's steps from one time to another."""
     stream = spec.streams[name]
-    count = steps_in(spec, last - first) * stream.multiple
+    count = stream.length(steps_in(spec, last - first))
     if count * math.prod(stream.shape) * np.dtype(stream.dtype).itemsize > MAX_SAMPLE_BYTES:
         raise DataError(
             f"{count:,} steps of {name} are past the limit of {MAX_SAMPLE_BYTES // 2**20} MiB "

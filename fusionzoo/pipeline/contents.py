@@ -15,6 +15,7 @@ from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.marks import Marks, digest_of, marks_of_file, marks_of_source
 from fusionzoo.pipeline.recording import fingerprint
 from fusionzoo.provenance import WHOLE, Provenance, Span, inner
+from fusionzoo.streams import Stream
 
 FEWEST_SHARED_RUNS = 3
 
@@ -23,12 +24,14 @@ class Contents:
     """In the continuous task, a row stands for its whole recording, whatever its span."""
 
     def __init__(self, rows: Sequence[Row], loader: Loader) -> None:
-        self._is_whole, names = loader.spec.task == "continuous", sorted(loader.spec.streams)
+        self._is_whole, spec = loader.spec.task == "continuous", loader.spec
+        streams = {spec.column(name): stream for name, stream in reversed(spec.streams.items())}
+        names = sorted(streams)
         keys = {
             row: [(n, row.recording(n)) if n in row.cells else None for n in names] for row in rows
         }
         firsts = {key: row for row in rows for key in keys[row] if key}
-        found = in_parallel(partial(_marks, loader), [(firsts[key], key[0]) for key in firsts])
+        found = in_parallel(partial(_marks, loader, streams), [(firsts[k], k[0]) for k in firsts])
         marks = dict(zip(firsts, found, strict=True))
         self._marks = {row: [marks[key] if key else Marks() for key in keys[row]] for row in rows}
         uses = defaultdict(set)
@@ -44,7 +47,7 @@ class Contents:
         self._fillers |= {"", *(each.digest for each in found if each.is_constant)}
 
     def digests(self, row: Row) -> tuple[str, ...]:
-        """Of each of the spec's streams, or "" where it has nothing."""
+        """Of each of the spec's columns, or "" where it has nothing."""
         return tuple(marks.digest for marks in self._marks[row])
 
     def recordings(self, row: Row) -> list[str]:
@@ -93,10 +96,10 @@ class Contents:
         return found
 
 
-def _marks(loader: Loader, place: tuple[Row, str]) -> Marks:
+def _marks(loader: Loader, streams: dict[str, Stream], place: tuple[Row, str]) -> Marks:
     """A cell that cannot be read has none. Loading its row says why."""
     row, name = place
-    cell, stream = row.cells[name], loader.spec.streams[name]
+    cell, stream = row.cells[name], streams[name]
 
     def read() -> Marks:
         found = marks_of_file(cell) if isinstance(cell, Path) else None

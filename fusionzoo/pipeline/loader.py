@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fusionzoo.calibration import Length
 from fusionzoo.errors import DataError, log, raise_problems
-from fusionzoo.kinds import has_data
+from fusionzoo.kinds import has_data, kind_of
 from fusionzoo.layout import settle
 from fusionzoo.manifest.rows import Row, by_recording
 from fusionzoo.parallel import in_parallel, progress
@@ -27,7 +27,7 @@ TRAINING_BYTES = 2**30
 ROWS_A_PASS = 32
 
 
-def path_problems(rows: Sequence[Row], streams: Collection[str]) -> list[str]:
+def path_problems(rows: Sequence[Row], columns: Collection[str]) -> list[str]:
     """Files that are absent or empty, found without reading any."""
 
     @functools.cache
@@ -38,7 +38,7 @@ def path_problems(rows: Sequence[Row], streams: Collection[str]) -> list[str]:
             return str(error)
         return None
 
-    cells = ((row, name, row.cells.get(name)) for row in rows for name in streams)
+    cells = ((row, name, row.cells.get(name)) for row in rows for name in columns)
     causes = ((row, name, cause(cell)) for row, name, cell in cells if isinstance(cell, Path))
     return [row.problem(found, name) for row, name, found in causes if found]
 
@@ -103,8 +103,10 @@ class Loader:
 
     def lacking(self, row: Row) -> set[str]:
         """The streams without data in a row that was read, or else without a file."""
-        known = self._known.get(row)
-        return set(known.lacking) if known else self.spec.streams.keys() - row.cells.keys()
+        known, spec = self._known.get(row), self.spec
+        if known:
+            return set(known.lacking)
+        return {name for name in spec.streams if spec.column(name, row.cells) not in row.cells}
 
     def warn_of(self, missing: Counter[str], rows: int) -> None:
         for name in sorted(missing.keys() - self._warned_of):
@@ -128,7 +130,8 @@ class Loader:
             yield from each
 
     def _marks(self, row: Row) -> list[Any]:
-        return [fingerprint(row.cells.get(name)) for name in self.spec.streams]
+        columns = (self.spec.column(name, row.cells) for name in self.spec.streams)
+        return [fingerprint(row.cells.get(column)) for column in columns]
 
     def _read(self, rows: list[Row], with_samples: bool) -> Results:
         """Rows of one recording, each with what was read or with its problem."""
@@ -137,10 +140,11 @@ class Loader:
             if isinstance(sample, str):
                 yield row, sample
                 continue
-            lacking = [name for name, values in sample.items() if not has_data(values)]
+            lacking = [name for name, values in sample.items() if self._lacks(row, name, values)]
             if len(lacking) == len(sample) and self.spec.task != "continuous":
                 cause = "no stream has any data in its time span. Check start, end and the files."
-                yield row, row.problem(cause, next(name for name in sample if name in row.cells))
+                columns = (self.spec.column(name, row.cells) for name in sample)
+                yield row, row.problem(cause, next(filter(row.cells.__contains__, columns)))
                 continue
             size = sum(values.nbytes + 512 for values in sample.values())
             with self._lock:
@@ -149,6 +153,11 @@ class Loader:
                 self._room -= size * (is_held and not was_held)
                 self._known[row] = _Read(marks, lacking, sample if is_held else None)
             yield row, _Read(marks, lacking, sample if with_samples else None)
+
+    def _lacks(self, row: Row, name: str, values: Any) -> bool:
+        """That a video shows nobody is what it holds, and no failure of a sensor."""
+        stream, column = self.spec.streams[name], self.spec.column(name, row.cells)
+        return not has_data(values) and not (kind_of(stream).may_be_empty and column in row.cells)
 
     def _check_order(self, recording: Recording) -> None:
         """A stream that names no columns goes by position, which needs the tables to agree."""

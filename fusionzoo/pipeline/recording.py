@@ -94,20 +94,24 @@ class Recording:
 
     def __init__(self, row: Row, spec: Spec, cache: DiskCache = NO_CACHE) -> None:
         self.row, self.spec, self.cache = row, spec, cache
+        self._columns = {name: spec.column(name, row.cells) for name in spec.streams}
+        # Kept, since a tracker goes on from where it was.
+        self._kinds = {name: kind_of(stream) for name, stream in spec.streams.items()}
         self._sources: dict[str, Any] = {}
         self._keys: dict[str, Any] = {}
         self.extents: dict[str, Extent] = {}
         problems = []
         for name, stream in spec.streams.items():
             try:
-                if name in row.cells and not (extent := self._extent(name, stream)).no_track:
+                is_given = self._columns[name] in row.cells
+                if is_given and not (extent := self._extent(name, stream)).no_track:
                     self.extents[name] = extent
             except RowError as error:
                 problems.append(str(error))
         if problems:
-            raise RowError("\n  ".join(problems))
+            raise RowError("\n  ".join(dict.fromkeys(problems)))
         if not self.extents:
-            cause = f"all of its streams ({', '.join(spec.streams)}) are missing."
+            cause = f"all of its streams ({', '.join(spec.columns)}) are missing."
             raise RowError(row.problem(f"{cause} Give at least one."))
         # NaN at the end of every stream is padding, not time in which the sensors were silent.
         self._padded = all(extent.padding for extent in self.extents.values())
@@ -115,7 +119,8 @@ class Recording:
 
     def _source(self, name: str, stream: Stream) -> Any:
         if name not in self._sources:
-            source = kind_of(stream).open(self.row.cells[name], name, self.row.rates.get(name))
+            row, column = self.row, self._columns.get(name, name)
+            source = kind_of(stream).open(row.cells[column], column, row.rates.get(column))
             times = getattr(source, "times", None)
             if times is not None and not is_absolute(times[0]):
                 source = dataclasses.replace(source, times=times - times[0])
@@ -126,13 +131,15 @@ class Recording:
         return self._keys.get(name) and (self._keys[name], part)
 
     def _extent(self, name: str, stream: Stream) -> Extent:
+        column = self._columns.get(name, name)
+
         def measured() -> dict[str, Any]:
-            with suppress(NoTrack), blaming(self.row, name):
+            with suppress(NoTrack), blaming(self.row, column):
                 return dataclasses.asdict(Extent.of(self._source(name, stream)))
             return {"clock": None, "no_track": True}
 
-        if self.cache.limit and (marks := fingerprint(self.row.cells[name])):
-            self._keys[name] = (marks, name, stream.to_dict(), self.row.rates.get(name))
+        if self.cache.limit and (marks := fingerprint(self.row.cells[column])):
+            self._keys[name] = (marks, name, stream.to_dict(), self.row.rates.get(column))
         fields = self.cache.recall(self._key(name), measured)
         return Extent(**{**fields, "clock": fields["clock"] and Clock(**fields["clock"])})
 
@@ -142,7 +149,18 @@ class Recording:
         return self._timelines[windowed]
 
     def _align(self, windowed: bool) -> Timeline:
-        clocks = {name: extent.clock for name, extent in self.extents.items()}
+        """A derived stream is where its column is."""
+        found, columns = self._align_columns(windowed), self._columns.items()
+        begins = {name: found.begins[own] for name, own in columns if own in found.begins}
+        stretched = found.stretched | {name for name, own in columns if own in found.stretched}
+        return dataclasses.replace(found, begins={**found.begins, **begins}, stretched=stretched)
+
+    @property
+    def _clocks(self) -> dict[str, Clock | None]:
+        return {self._columns[name]: extent.clock for name, extent in self.extents.items()}
+
+    def _align_columns(self, windowed: bool) -> Timeline:
+        clocks = self._clocks
         if windowed and all(clock is None or is_absolute(clock.first) for clock in clocks.values()):
             # `start` counts from the recording's start, whichever streams the model takes.
             clocks.update(self._other_clocks())
@@ -162,7 +180,7 @@ class Recording:
         return align(clocks, self.row.offsets)
 
     def _other_clocks(self) -> Iterator[tuple[str, Clock]]:
-        for name in self.row.cells.keys() - self.spec.streams.keys():
+        for name in self.row.cells.keys() - set(self._columns.values()):
             with blaming(self.row, name), suppress(NoTrack):
                 stream = describe(self.row.cells[name], name).stream
                 if clock := self._extent(name, stream).clock:
@@ -194,7 +212,7 @@ class Recording:
         timeline = self.timeline(row.is_span)
         if row.is_span:
             return timeline
-        clocks = {name: extent.clock for name, extent in self.extents.items() if extent.clock}
+        clocks = {name: clock for name, clock in self._clocks.items() if clock}
         for name, clock in clocks.items():
             if clock.leap and is_clip:
                 raise RowError(self.row.problem(clock.leap, name))
@@ -218,11 +236,11 @@ class Recording:
     def _sample(self, name: str, sets: list[dict[str, Grid]]) -> list[np.ndarray]:
         grids = [each[name] for each in sets]
         if name not in self.extents:
-            return [kind_of(self.spec.streams[name]).absent(grid.count) for grid in grids]
+            return [self._kinds[name].absent(grid.count) for grid in grids]
         found = {grid: self.cache.get(self._key(name, grid, self._padded)) for grid in grids}
         fresh = [grid for grid, array in found.items() if array is None]
         if fresh:
-            with blaming(self.row, name):
+            with blaming(self.row, self._columns[name]):
                 for grid, array in zip(fresh, self._prepare(name, fresh), strict=True):
                     self.cache.put(self._key(name, grid, self._padded), array)
                     found[grid] = array
@@ -235,4 +253,4 @@ class Recording:
             source = Samples(source.values[: -self.extents[name].padding])
         elif isinstance(source, Samples) and self.spec.rate and source.times is not None:
             period = opening_period(source.times) if source.clock else None
-        return kind_of(stream).sample(source, grids, period)
+        return self._kinds[name].sample(source, grids, period)

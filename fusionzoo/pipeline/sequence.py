@@ -50,6 +50,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         subset: `"train"`, `"val"`, `"test"` or `"all"`. By default, every row but `test`.
         streams: The streams to keep.
         kinds: Kinds by stream name, where the inferred one is wrong.
+        pretrained: Whether an inferred spec has body pose and encoders, for video and sound.
         batch_size: By default 16, or 4 of the continuous task's longer samples.
         mirror: Whether augmentation may swap left and right.
         cache: Whether to keep prepared recordings on disk.
@@ -68,6 +69,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         subset: str | None = None,
         streams: str | Iterable[str] | None = None,
         kinds: Mapping[str, str] | None = None,
+        pretrained: bool = True,
         batch_size: int | None = None,
         shuffle: bool = False,
         augment: bool = False,
@@ -91,7 +93,7 @@ class MultimodalSequence(keras.utils.PyDataset):
             own = shaping(read.only(rows))
             spec = laid_out(own, spec_for(own, spec, streams))
         elif spec is None or isinstance(spec, Mapping):
-            spec = infer_spec(shaping(read), streams, kinds, spec)
+            spec = infer_spec(shaping(read), streams, kinds, spec, pretrained)
         else:
             raise SpecError(f"spec must be a Spec, such as model.spec, not {type(spec).__name__}.")
         if spec.task == "continuous":
@@ -101,7 +103,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         loader = Loader(spec, DiskCache.from_environment() if cache else NO_CACHE)
         self.batches = Batches(rows, loader, size, labelled, shuffle, augment, mirror, seed)
         # `fz.evaluate` takes a test row of another class for an unknown.
-        if (labelled and label_problems(rows, spec, is_test)) or path_problems(rows, spec.streams):
+        if (labelled and label_problems(rows, spec, is_test)) or path_problems(rows, spec.columns):
             self.preload()
 
     @property
@@ -194,8 +196,12 @@ class MultimodalSequence(keras.utils.PyDataset):
         rows, spec = self.rows, self.spec
         subjects = {row.subject for row in rows} - {""}
         counts = Counter(name for row in rows for name in names_in(row, spec.task))
+
+        def having(name: str) -> int:
+            return sum(spec.column(name, row.cells) in row.cells for row in rows)
+
         streams = [
-            (name, repr(stream), spec.input_shape(name), sum(name in row.cells for row in rows))
+            (name, repr(stream), spec.input_shape(name), having(name))
             for name, stream in spec.streams.items()
         ]
         classes = [(name, counts[name]) for name in spec.classes[:MOST_CLASSES_SHOWN]]

@@ -89,7 +89,7 @@ def nothing(spec: Spec, size: int, steps: int) -> Batch:
     """Inputs in which every stream is missing."""
     batch = {}
     for name, each in spec.streams.items():
-        shape = (size, steps * each.multiple, *each.shape)
+        shape = (size, each.length(steps), *each.shape)
         batch[name] = np.full(shape, missing_value(each.dtype), each.dtype)
     return batch
 

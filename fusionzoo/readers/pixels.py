@@ -46,8 +46,10 @@ class _Upright:
         return pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
 
-def picture_converter(channels: int, at_most: tuple[int, int]) -> Convert:
-    """Make upright 8-bit RGB or grey arrays, scaled down to at most (height, width)."""
+def picture_converter(channels: int, at_most: tuple[int, int], in_shape: bool = False) -> Convert:
+    """Make upright 8-bit RGB or grey arrays, scaled down to at most (height, width). With
+    `in_shape`, both sides are scaled alike, until one is that small.
+    """
     scaler, upright = VideoReformatter(), _Upright()
 
     def convert(frame: Any) -> np.ndarray:
@@ -56,6 +58,9 @@ def picture_converter(channels: int, at_most: tuple[int, int]) -> Convert:
         is_high = frame.color_trc in (PQ, HLG)
         # Planes are twice as fast to scale to as packed RGB.
         form = "gbrp16le" if is_high else "gbrp" if channels == 3 else "gray"
+        if in_shape:
+            scale = max(width / frame.width, height / frame.height)
+            width, height = round(scale * frame.width), round(scale * frame.height)
         size = min(width, frame.width), min(height, frame.height)
         scaled: Any = scaler.reformat(
             frame, *size, form, interpolation="AREA", dst_color_range="JPEG", threads=1

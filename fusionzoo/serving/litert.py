@@ -7,14 +7,15 @@ import flatbuffers
 import numpy as np
 import tensorflow as tf
 
-from fusionzoo.errors import OutputError, failing_as, require
+from fusionzoo.errors import OutputError, failing_as
 from fusionzoo.inference.description import METADATA_KEY
 from fusionzoo.models import FusionModel
 from fusionzoo.serving.portable import portable_function
 
 
 def write(model: FusionModel, path: Path, quantize: bool) -> None:
-    schema = require("ai_edge_litert.schema_py_generated", "litert")
+    from ai_edge_litert import schema_py_generated as schema
+
     function, root = portable_function(model)[0].get_concrete_function(), tf.Module()
     root.weights = list(function.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], root)

@@ -10,13 +10,15 @@ from scipy import optimize, special
 from fusionzoo.layers import Combination
 from fusionzoo.metrics import decisions
 from fusionzoo.models import COMBINATION, FusionModel
+from fusionzoo.models.probes import usual_shares
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.views import Batch
 from fusionzoo.training.workers import Workers
 
 # The spread of a normal prior on the logarithms of the weights and of the sharpness. It pulls
-# them towards uniform, the more so the fewer validation samples there are.
-PRIOR_SPREAD = 0.35
+# them towards the usual ones, the more so the fewer validation samples there are. Components on
+# pretrained features may be far better or worse than the others.
+PRIOR_SPREAD, SPREAD_WITH_PROBES = 0.35, 0.8
 MOST_STEPS = 500
 THRESHOLD_SHARE, THRESHOLD_BATCHES = 0.6, 16
 
@@ -36,15 +38,20 @@ def _settings(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return special.softmax(logs[1:]).astype(np.float32), np.exp(logs[0]).astype(np.float32)
 
 
-def best_mix(layer: Combination, scores: np.ndarray, truth: np.ndarray) -> tuple[Any, Any]:
-    """The shares and the sharpness that best explain `truth`."""
+def best_mix(
+    layer: Combination, scores: np.ndarray, truth: np.ndarray, usual: np.ndarray | None = None
+) -> tuple[Any, Any]:
+    """The shares and the sharpness that best explain `truth`. Equal shares are the default."""
+    spread, centre = PRIOR_SPREAD, np.zeros(scores.shape[1] + 1)
+    if usual is not None and np.ptp(usual):
+        spread, centre[1:] = SPREAD_WITH_PROBES, np.log(usual)
 
     def cost(logs: np.ndarray) -> float:
         answer = mixed(layer, scores, *_settings(logs)).astype(np.float64)
         likelihood = np.where(truth > 0, answer, 1 - answer if layer.multi_label else 1)
-        return float(-np.log(likelihood + 1e-7).sum() + (logs**2).sum() / (2 * PRIOR_SPREAD**2))
+        return float(-np.log(likelihood + 1e-7).sum() + (((logs - centre) / spread) ** 2).sum() / 2)
 
-    logs, options = np.zeros(scores.shape[1] + 1), {"eps": 1e-3, "maxiter": 40}
+    logs, options = centre, {"eps": 1e-3, "maxiter": 40}
     if len(scores):  # the wide difference steps over float32 noise
         logs = optimize.minimize(cost, logs, method="L-BFGS-B", options=options).x
     return _settings(logs)
@@ -66,7 +73,7 @@ def fit_combination(model: FusionModel, val: Batches, workers: Workers) -> dict[
     layer = model.get_layer(COMBINATION)
     # Neighbouring steps say much the same, so only some count as evidence.
     every = max(1, len(scores) // MOST_STEPS) if layer.per_step else 1
-    shares, sharpness = best_mix(layer, scores[::every], truth[::every])
+    shares, sharpness = best_mix(layer, scores[::every], truth[::every], usual_shares(model))
     layer.shares.assign(shares)
     # Sharper steps would make a distractor look as sure as a true event.
     layer.sharpness.assign(1.0 if layer.per_step else sharpness)

@@ -119,8 +119,8 @@ def run_recipe(
     past = Provenance.from_dict(notes.setdefault("past", blueprint.provenance.to_dict()))
     blueprint.provenance = past.having_seen(contents.pieces(split.train))
     runner.unseen = contents.new_to(past, split.val)
+    seen = runner.probes.seen = set(split.train).difference(contents.new_to(past, split.train))
     if weigh and not split.val:
-        seen = set(split.train).difference(contents.new_to(past, split.train))
         trial = split.held_out("subject", HELD_OUT, data.seed, seen)
         short = math.ceil(SHORT_STAGE * epochs)
         is_enough = len(trial.val) >= FEWEST_HELD_OUT * workers.count

@@ -12,11 +12,12 @@ from fusionzoo.errors import PresetError
 from fusionzoo.manifest.rows import Row
 from fusionzoo.manifest.split import Split
 from fusionzoo.models import FusionModel, build_optimizer
+from fusionzoo.models.frozen import Frozen, OnBehalf
+from fusionzoo.models.probes import Probes
 from fusionzoo.models.recipe import Stage
 from fusionzoo.pipeline.batches import Batches
-from fusionzoo.training.callbacks import OnBehalf, Progress
+from fusionzoo.training.callbacks import Progress
 from fusionzoo.training.checkpoints import Checkpoints
-from fusionzoo.training.frozen import Frozen
 from fusionzoo.training.inputs import for_spec
 from fusionzoo.training.schedule import Schedule
 from fusionzoo.training.workers import Workers
@@ -44,6 +45,7 @@ class Runner:
             raise PresetError("the workers found different checkpoints. Give them one folder.")
         self.notes = self.saved.notes if self.saved else {}
         self.unseen: Sequence[Row] = ()  # the validation rows that the model has never trained on
+        self.probes = Probes(model)
         self._number, self._epochs_before = -1, 0
         self._frozen: Frozen | None = None
 
@@ -64,10 +66,14 @@ class Runner:
         """How many steps of all replicas together make an epoch."""
         return math.ceil(sum(self.workers.gather(len(part))) / self.workers.replicas)
 
-    def answering(self, rows: Sequence[Row], augment: bool = False) -> tuple[FusionModel, Batches]:
-        """The model behind its frozen backbones, and batches of `rows` in order for that."""
-        frozen = self._cut(self.model)
-        return frozen.head, frozen.reading(self.part(rows, class_weights=None, augment=augment))
+    def answering(
+        self, rows: Sequence[Row], augment: bool = False, whole: bool = False
+    ) -> tuple[FusionModel, Batches]:
+        """The model behind its frozen backbones, and batches of `rows` in order for that. They are
+        this worker's share, unless `whole`.
+        """
+        frozen, part = self._cut(self.model), self.part(rows, class_weights=None, augment=augment)
+        return frozen.head, frozen.reading(replace(part, rows=rows) if whole else part)
 
     def _cut(self, learner: FusionModel) -> Frozen:
         # Kept while one model learns, so that it is traced once and its backbones run once.
@@ -97,10 +103,22 @@ class Runner:
             with stage.learner(self.model) as learner:
                 extras = (val, callbacks) if learner is self.model else ((), ())
                 named = replace(stage, name=title or stage.name)
+                # Before the stage, or else after it has changed their features.
+                is_frozen = len(self.model.frozen_backbones()) == len(self.model.backbones)
+                if learner is self.model and is_frozen:
+                    self._fit_probes(taken)
                 history = self._fit(named, self._cut(learner), taken, length, *extras)
+                if learner is self.model and not is_frozen:
+                    self._fit_probes(taken)
                 if stage.then:
                     stage.then(*self.answering(taken), self.workers.gather)
         return history
+
+    def _fit_probes(self, rows: Sequence[Row]) -> None:
+        if self.model.probes:
+            head, data = self.answering(rows)
+            weighted = replace(data, class_weights=self.data.class_weights)
+            self.probes.fit(head, weighted, self.workers.gather)
 
     def _fit(
         self,

@@ -19,13 +19,16 @@ def adapt(
     rename: Mapping[str, str],
     precision: str | None = None,
 ) -> FusionModel:
-    select_names(rename, source.spec.streams)
-    names = {name: name for name in source.spec.streams}
+    names = {name: name for name in (*source.spec.streams, *source.spec.columns)}
+    select_names(rename, names)
     names.update({stream_name(old): stream_name(new) for old, new in rename.items()})
-    origins = {new: old for old, new in names.items()}
-    if len(origins) < len(names):
+    if len(set(names.values())) < len(names):
         raise SpecError(f"rename gives two streams one name: {names}.")
-    renamed = {names[name]: stream for name, stream in source.spec.streams.items()}
+    origins = {names[old]: old for old in source.spec.streams}
+    renamed = {
+        names[name]: stream.replace(source=stream.source and names[stream.source])
+        for name, stream in source.spec.streams.items()
+    }
     target = spec or source.spec.replace(streams=renamed)
     if streams is not None:
         target = target.select(streams)

@@ -27,7 +27,7 @@ def probe_inputs(spec: Spec, count: int = 1, steps: int = PROBE_STEPS) -> dict[s
     # RandomState, because NumPy promises that its stream never changes.
     random, inputs = np.random.RandomState(0), {}
     for name, stream in spec.streams.items():
-        shape = (count, (spec.steps or steps) * stream.multiple, *stream.shape)
+        shape = (count, stream.length(spec.steps or steps), *stream.shape)
         if stream.dtype == "float32":
             inputs[name] = random.standard_normal(shape).astype(np.float32)
         else:

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import fusionzoo as fz
-from fusionzoo.backbones.checkpoints import Checkpoint
 from fusionzoo.backbones.registry import BACKBONES
+from fusionzoo.downloads import Checkpoint
 
 
 def test_full_size_c3d_has_the_published_number_of_parameters():

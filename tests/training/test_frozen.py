@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import fusionzoo as fz
-from fusionzoo.training.frozen import VIEWS, Frozen
+from fusionzoo.models.frozen import VIEWS, Frozen
 from tests.helpers import SMALL, separable
 
 SPEC = fz.Spec({"rgb": fz.Video(16), "imu": fz.Signal(2)}, 3, 4)

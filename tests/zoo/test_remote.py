@@ -106,7 +106,7 @@ def test_a_killed_download_is_cleared_by_the_next(server):
 
 
 def test_an_unusable_cache_stops_no_archive_or_download(server, tmp_path, monkeypatch, caplog):
-    from fusionzoo.backbones.checkpoints import Checkpoint
+    from fusionzoo.downloads import Checkpoint
 
     (tmp_path / "p.zip").write_bytes(server.files["p.zip"])
     monkeypatch.setenv("FUSIONZOO_CACHE", str(tmp_path / "p.zip/cache"))

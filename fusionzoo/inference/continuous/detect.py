@@ -63,7 +63,7 @@ def events_of(
     model: Predictor, rows: Sequence[Row], spec: Spec, **options: Any
 ) -> Iterator[tuple[Row, Recording, list[Found]]]:
     """Each row with its recording and its events. Bad rows are reported together, at the end."""
-    raise_problems(path_problems(rows, spec.streams))
+    raise_problems(path_problems(rows, spec.columns))
     problems, named = [], set[str]()
     for row in progress(rows, len(rows), "Detecting", " recordings"):
         tracker = tracker_for(model, live=False, **options)

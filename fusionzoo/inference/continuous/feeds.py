@@ -34,8 +34,8 @@ class Feeds:
         self._heard: dict[str, float] = {}
 
     def _buffer(self, name: str) -> Buffer:
-        kind = kind_of(self.spec.streams[name])
-        return kind.buffer(name, kind, self.step / kind.stream.multiple)
+        kind, steps = kind_of(self.spec.streams[name]), self.spec.steps or 1
+        return kind.buffer(name, kind, self.step * steps / kind.stream.length(steps))
 
     @property
     def first(self) -> float:

@@ -16,7 +16,7 @@ from fusionzoo.inference.exported import Predictor, open_model
 from fusionzoo.layout import Layout
 from fusionzoo.layout.matching import channel_places
 from fusionzoo.layout.names import keys_of
-from fusionzoo.spec import stream_name
+from fusionzoo.spec import select_names, stream_name
 
 
 class Event(NamedTuple):
@@ -37,7 +37,8 @@ class Live:
 
     Args:
         model: A model, or the name or path of a preset or a SavedModel.
-        streams: The streams that will be pushed. By default, all of the model's.
+        streams: The streams that will be pushed. By default, all of the model's. Pose, like any
+            derived stream, comes from the frames that are pushed under its source's name.
         patience: The seconds for which a silent stream is awaited. After that it counts as
             missing until it returns, and the answers come this much later.
         threshold, window: As for `fz.detect`.
@@ -59,7 +60,9 @@ class Live:
         self.spec, self.patience = self.model.spec, patience
         if not patience >= 0:
             raise SpecError(f"patience must be 0 seconds or more, not {patience!r}.")
-        self.streams = list((self.spec if streams is None else self.spec.select(streams)).streams)
+        columns = self.spec.columns
+        self.streams = columns if streams is None else select_names(streams, columns)
+        self._fed = [name for name in self.spec.streams if self.spec.column(name) in self.streams]
         self._window, self._threshold, self._check_units = window, threshold, check_units
         self._start_over()
 
@@ -73,7 +76,7 @@ class Live:
     @property
     def delay(self) -> float:
         """The seconds from a moment to its scores, while every stream arrives on time."""
-        return self._tracker.delay + max(self._feeds.buffers[name].reach for name in self.streams)
+        return self._tracker.delay + max(self._feeds.buffers[name].reach for name in self._fed)
 
     @property
     def event_delay(self) -> float:
@@ -89,11 +92,12 @@ class Live:
         refuse_unknown("stream", self.streams, name, error=DataError)
         values, times = self._as_samples(name, values, times, rate)
         if len(times):
-            self._feeds.push(name, values, times)
+            for own in (own for own in self._fed if self.spec.column(own) == name):
+                self._feeds.push(own, values, times)
             if self._began and times[0] < self._tracker.needed and not self._warned:
                 log.warning("%s came too late to be used. Raise patience= to wait longer.", name)
                 self._warned = True
-        return self._advance(min(map(self._feeds.settled, self.streams)), final=False)
+        return self._advance(min(map(self._feeds.settled, self._fed)), final=False)
 
     def flush(self) -> Update:
         """End the recording, and return what was held back. The next push starts a new one."""
@@ -107,7 +111,7 @@ class Live:
         self, name: str, values: Any, times: Any, rate: float | None
     ) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(values, pd.DataFrame) and isinstance(
-            layout := self.spec.streams[name], Layout
+            layout := self.spec.streams.get(name), Layout
         ):
             try:
                 values = values.iloc[:, channel_places(layout, keys_of(values.columns))]

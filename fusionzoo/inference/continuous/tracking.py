@@ -205,7 +205,8 @@ class WindowTracker(Tracker):
             raise SpecError(f"window must be 0.01 seconds or more, not {window!r}.")
         self.hop, multi = window / HOPS_A_WINDOW, self.spec.task == "multi"
         self._in_runs = multi or bool(self.lengths and self.lengths.tiled)
-        scales = (1.0,) if self._in_runs or self.spec.rate else WINDOW_SCALES
+        is_slow = any(stream.encoder for stream in self.spec.streams.values())
+        scales = (1.0,) if self._in_runs or self.spec.rate or is_slow else WINDOW_SCALES
         self._lengths = [scale * window for scale in scales]
         self._runs = [Runs(1.0, HOPS_A_WINDOW) for _ in (self.spec.classes if multi else "1")]
         self._peaks, self._done, self._reached = Peaks(self._lengths[-1]), 0, -math.inf

@@ -1,7 +1,7 @@
 """What a kind of stream must know: to describe, open, sample, augment and draw itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,11 +24,12 @@ type Options = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Description:
-    """What files say of their stream, and how many samples and seconds they hold."""
+    """What files say of their stream, and how many samples and seconds they usually hold."""
 
     stream: Stream
     count: int | None = None
     seconds: float | None = None
+    longest: float | None = None
 
 
 def missing_value(dtype: Any) -> float:
@@ -51,8 +52,11 @@ class Kind(ABC):
     buffer: ClassVar[type[Buffer]]  # where a live stream's samples wait
     most_steps: ClassVar[int] = USUAL_STEPS  # of an inferred clip
     stored_dtype: ClassVar[Any] = np.float32
+    also_within: ClassVar[tuple[str, ...]] = ()  # the kinds whose files hold this one too
+    has_pretrained: ClassVar[bool] = False
+    may_be_empty: ClassVar[bool] = False  # though its file is sound
     has_half_steps: ClassVar[bool] = False  # in its stored form
-    has_crops: ClassVar[bool] = False  # so that its fixed views differ in place too
+    has_crops: bool = False  # so that its fixed views differ in place too
 
     def __init__(self, stream: Any) -> None:
         self.stream, self.stored_step = stream, stream.shape
@@ -70,6 +74,18 @@ class Kind(ABC):
     def paced(self, seen: Description, steps: int | None, rate: float) -> Stream:
         """At the multiple of a clip's `steps`, or else of `rate`, that keeps enough detail."""
         return seen.stream
+
+    def pretrained(
+        self, seen: Description, steps: int | None, given: Options, sources: Iterable[Any]
+    ) -> dict[str, dict[str, Any]]:
+        """Options for pretrained parts: its own under "", and by name those of streams to derive.
+
+        `given` are the user's options, and `sources` some opened recordings, each with its row.
+        """
+        return {}
+
+    def without_encoder(self, steps: int) -> Stream:
+        return self.stream.replace(encoder=None)
 
     def overridden(self, options: Mapping[str, Any]) -> Stream:
         """With some options changed, and without what was derived from their old values."""

@@ -26,7 +26,7 @@ FRAME_SIZE = (64, 64)
 type Runs = Iterator[list[np.ndarray]]
 
 
-class _FrameBuffer(Buffer):
+class FrameBuffer(Buffer):
     kind: FramesKind
 
     def checked(self, values: np.ndarray) -> np.ndarray:
@@ -53,14 +53,16 @@ class _FrameBuffer(Buffer):
 
 class FramesKind(Picked):
     stream: Frames
-    formats, buffer = ("video", "images"), _FrameBuffer
-    most_steps, has_crops = 16, True
+    formats, buffer = ("video", "images"), FrameBuffer
+    most_steps = 16
     array_planes: tuple[int, ...] = (3, 4)  # what an array's last axis may hold, beside grey
     stored_dtype: ClassVar[Any] = np.uint8
 
     def __init__(self, stream: Frames) -> None:
         self.stream, self.stored_step = stream, (*stream.resized, stream.planes)
         self.channels = stream.planes  # that are decoded
+        self.has_crops = stream.resized != stream.size or not stream.encoder
+        self.in_shape = bool(stream.encoder)  # whether `fitted` needs a frame's own shape
 
     @staticmethod
     def describe(kind: str, samples: Samples | None, format: str, options: Options) -> Stream:
@@ -68,6 +70,9 @@ class FramesKind(Picked):
 
     def overridden(self, options: Mapping[str, Any]) -> Stream:
         return super().overridden({"resize": None, **options} if "size" in options else options)
+
+    def without_encoder(self, steps: int) -> Stream:
+        return self.overridden({"size": FRAME_SIZE, "steps": None, "encoder": None})
 
     def read(self, cell: Any, format: str) -> Any:
         return video.VideoFile(cell) if format == "video" else images.read_frames(cell)
@@ -111,7 +116,7 @@ class FramesKind(Picked):
         if period is None and source.clock and not source.clock.doubt:
             period = source.clock.period
         times = np.array([time for time, _, _ in wanted]) + self.lead(period)
-        runs = self._runs(source, times, period)
+        runs = self.runs(source, times, period)
         pictures = self.pictures(runs, period)
         for (_, index, place), picture in zip(wanted, pictures, strict=True):
             results[index][place] = picture.reshape(*self.stream.resized, -1)
@@ -129,7 +134,7 @@ class FramesKind(Picked):
         # All zeros means a missing step, so a truly black frame is lifted by one count.
         return (frame if frame[0].any() or frame.any() else frame + 1 for *_, frame in runs)
 
-    def _runs(self, source: Any, times: np.ndarray, period: float | None) -> Runs:
+    def runs(self, source: Any, times: np.ndarray, period: float | None) -> Runs:
         """For each time, the prepared frame shown then, after those before it that it needs."""
         before = self.frames_before(period)
         if isinstance(source, video.VideoFile):
@@ -147,8 +152,11 @@ class FramesKind(Picked):
 
     def converter(self) -> pixels.Convert:
         """What prepares a decoder's frame."""
-        decode = pixels.picture_converter(self.channels, working_size(self.stream))
-        return lambda frame: fit_frame(decode(frame), self.stream)
+        decode = pixels.picture_converter(self.channels, working_size(self.stream), self.in_shape)
+        return lambda frame: self.fitted(decode(frame))
+
+    def fitted(self, frame: np.ndarray) -> np.ndarray:
+        return fit_frame(frame, self.stream)
 
     def prepared(self, frame: np.ndarray) -> np.ndarray:
         """An image's or an array's frame."""
@@ -162,7 +170,7 @@ class FramesKind(Picked):
                     "Give 0 to 255, or 0 to 1."
                 )
             frame = np.rint(frame).clip(0, 255).astype(np.uint8)
-        frame = fit_frame(frame[..., :3] if frame.ndim == 3 else frame, self.stream)
+        frame = self.fitted(frame[..., :3] if frame.ndim == 3 else frame)
         if (frame.ndim == 3) == (self.channels == 3):
             return frame
         return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY if frame.ndim == 3 else cv2.COLOR_GRAY2RGB)

@@ -9,6 +9,8 @@ import numpy as np
 from fusionzoo.errors import SpecError
 from fusionzoo.streams import Frames
 
+MOST_SQUASH = 1.35  # lets 16:9 fill 4:3
+
 
 def homography(
     points: Any, reference_points: Any, size: tuple[int, int], reference_size: tuple[int, int]
@@ -61,6 +63,7 @@ def fit_frame(frame: np.ndarray, stream: Frames, exact: bool = False) -> np.ndar
     """
     frame = np.ascontiguousarray(frame)
     if stream.crop is None and stream.homography is None:
+        frame = _with_bars(frame, stream.resized) if stream.encoder else frame
         return _scaled(frame, stream.resized, exact)
     if not exact:
         height, width = working_size(stream)
@@ -73,6 +76,15 @@ def fit_frame(frame: np.ndarray, stream: Frames, exact: bool = False) -> np.ndar
         flags=cv2.INTER_NEAREST if exact else cv2.INTER_LINEAR,
         borderMode=cv2.BORDER_CONSTANT if stream.homography else cv2.BORDER_REPLICATE,
     )
+
+
+def _with_bars(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """So that a phone held upright shows an encoder no squashed people."""
+    height, width = frame.shape[:2]
+    ratio = size[1] / size[0]
+    extras = width / ratio / MOST_SQUASH - height, height * ratio / MOST_SQUASH - width
+    rows, columns = (max(0, round(extra / 2)) for extra in extras)
+    return cv2.copyMakeBorder(frame, rows, rows, columns, columns, cv2.BORDER_CONSTANT)
 
 
 def _scaled(frame: np.ndarray, size: tuple[int, int], exact: bool) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from fusionzoo.layers.base import Float32, Layer, Tensor
-from fusionzoo.layers.masking import filled, finite, known_mean, spread, step_mean
+from fusionzoo.layers.masking import as_missing, filled, finite, known_mean, spread, step_mean
 
 # The region's half side, in standard deviations of the motion, and its least share of the frame.
 REACH, SMALLEST_HALF = 2.4, 0.15
@@ -125,6 +125,21 @@ class AsOneStep(Layer):
 
     def call(self, inputs: list[Tensor]) -> list[Tensor]:
         return [inputs[0][:, None], ops.any(ops.concatenate(inputs[1:], 1), 1, keepdims=True)]
+
+
+class Absent(Float32):
+    """For each sample of any batch, a stream of this `shape` that is missing."""
+
+    shape: Sequence[int]
+    stream_dtype: str
+
+    def call(self, other: Tensor) -> Tensor:
+        first = other[(slice(None), *[0] * (len(other.shape) - 1))]
+        each = ops.reshape(ops.cast(first, "float32"), (-1, *[1] * len(self.shape)))
+        return as_missing(ops.cast(ops.tile(each, (1, *self.shape)), self.stream_dtype))
+
+    def compute_output_spec(self, other: Tensor) -> Tensor:
+        return keras.KerasTensor((other.shape[0], *self.shape), self.stream_dtype)
 
 
 class _AroundModel(Layer):

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
 from fusionzoo.layers.base import PORTABLE, Float32, Tensor, traced_for
-from fusionzoo.layers.masking import flatten_steps, log_of
+from fusionzoo.layers.masking import flatten_steps, log_of, spread
 
 HOP_SECONDS = 0.01
 # Least-squares slope and curvature over five frames.
@@ -21,6 +22,10 @@ def mel_bands(rate: int, length: int, bands: int) -> np.ndarray:
         return 2595 * np.log10(1 + hertz / 700)
 
     edges = 700 * (10 ** (np.linspace(0, mel(rate / 2), bands + 2) / 2595) - 1)
+    return _triangles(edges, rate, length)
+
+
+def _triangles(edges: np.ndarray, rate: int, length: int) -> np.ndarray:
     hertz = np.fft.rfftfreq(length, 1 / rate)[:, None]
     rising = (hertz - edges[:-2]) / (edges[1:-1] - edges[:-2])
     falling = (edges[2:] - hertz) / (edges[2:] - edges[1:-1])
@@ -32,11 +37,15 @@ def _mel_power(layer: Any, windows: Tensor, starts: np.ndarray, taper: np.ndarra
     length, rate, bands = len(taper), layer.sample_rate, layer.bands
     if length < windows.shape[-1]:
         windows = ops.stack([windows[..., start : start + length] for start in starts.tolist()], 2)
+    power = _band_power(ops.reshape(windows, (-1, length)), taper, mel_bands(rate, length, bands))
+    return ops.reshape(power, (-1, ops.shape(windows)[1], len(starts), bands))
+
+
+def _band_power(frames: Tensor, taper: np.ndarray, bands: np.ndarray) -> Tensor:
     waves = np.fft.rfft(np.diag(taper))
     basis = np.concatenate([waves.real, waves.imag], -1).astype(np.float32)
-    power = ops.square(ops.matmul(ops.reshape(windows, (-1, length)), _exact(basis, windows)))
-    power = ops.matmul(power, _exact(np.tile(mel_bands(rate, length, bands), (2, 1)), windows))
-    return ops.reshape(power, (-1, ops.shape(windows)[1], len(starts), bands))
+    power = ops.square(ops.matmul(frames, _exact(basis, frames)))
+    return ops.matmul(power, _exact(np.tile(bands, (2, 1)), frames))
 
 
 def _exact(matrix: np.ndarray, batch: Tensor) -> Tensor:
@@ -113,3 +122,57 @@ class MFCC(Float32):
             over_time *= np.abs((starts[:, None] == starts) @ over_time).max(0) > 1e-9
         basis = np.kron(over_time, cosines).astype(np.float32)
         return ops.matmul(flatten_steps(_decibels(power)), basis)
+
+
+class ShortWindows(Float32):
+    """Each long window as `count` short ones. Those that hold only its padding are missing."""
+
+    count: int
+
+    def call(self, windows: Tensor) -> Tensor:
+        shape = self.compute_output_shape(windows.shape)
+        short = ops.reshape(windows[:, :, : self.count * shape[2]], (-1, *shape[1:]))
+        is_first = (np.arange(shape[1]) % self.count == 0)[:, None]
+        is_sound = ops.max(ops.abs(short), -1, keepdims=True) + is_first.astype(np.float32) > 0
+        return ops.where(is_sound, short, float("nan"))
+
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (shape[0], shape[1] * self.count, shape[2] // self.count)
+
+
+class WhisperMel(Float32):
+    """Whisper's spectrogram of (batch, samples) at 16 kHz, and which of its frames, and which of
+    every second frame, lie before the zeros at the end.
+    """
+
+    LENGTH, HOP, BANDS = 400, 160, 80
+
+    def call(self, sound: Tensor) -> list[Tensor]:
+        count, half = sound.shape[1] // self.HOP, self.LENGTH // 2
+        mirrored = ops.pad(sound, [(0, 0), (half, half)], "reflect")
+        hops = ops.pad(mirrored, [(0, 0), (0, self.HOP)])[:, : (count + 2) * self.HOP]
+        hops = ops.reshape(hops, (-1, count + 2, self.HOP))
+        frames = ops.concatenate([hops[:, at : at + count] for at in range(3)], -1)
+        frames = ops.reshape(frames[:, :, : self.LENGTH], (-1, self.LENGTH))
+        power = _band_power(frames, np.hanning(self.LENGTH + 1)[:-1], self._bands())
+        levels = ops.reshape(ops.log(ops.maximum(power, 1e-10)), (-1, count, self.BANDS))
+        levels = ops.maximum(levels, ops.max(levels, (1, 2), keepdims=True) - 8 * math.log(10))
+
+        own = ops.reshape(sound[:, : count * self.HOP], (-1, count, self.HOP))
+        places = np.arange(count, dtype=np.float32)
+        last = ops.max(ops.where(ops.max(ops.abs(own), -1) > 0, places, 0.0), 1, keepdims=True)
+        present = last >= places
+        scaled = (levels / math.log(10) + 4) / 4 * spread(present, levels)
+        return [scaled, present, last >= places[::2]]
+
+    def _bands(self) -> np.ndarray:
+        """Of equal area, on Slaney's scale: even up to 1 kHz, and logarithmic above."""
+        growth = math.log(6.4) / 27
+        mels = np.linspace(0, 15 + math.log(8) / growth, self.BANDS + 2)
+        edges = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(growth * (mels - 15)))
+        return _triangles(edges, 16000, self.LENGTH) * (2 / (edges[2:] - edges[:-2])).astype("f4")
+
+    def compute_output_spec(self, sound: Tensor) -> list[Tensor]:
+        batch, count = sound.shape[0], sound.shape[1] // self.HOP
+        masks = (keras.KerasTensor((batch, n), "bool") for n in (count, math.ceil(count / 2)))
+        return [keras.KerasTensor((batch, count, self.BANDS)), *masks]

@@ -1,5 +1,6 @@
 """Convolutions over masked sequences."""
 
+import numpy as np
 from keras import ops
 
 from fusionzoo.layers.base import Layer, Tensor
@@ -74,3 +75,18 @@ class FlattenSteps(Layer):
 
     def call(self, values: Tensor) -> Tensor:
         return flatten_steps(values)
+
+
+class Paced(Layer):
+    """A clip's `[values, mask]` as `steps` steps, each the one that lies at its middle."""
+
+    steps: int
+
+    def call(self, inputs: list[Tensor]) -> list[Tensor]:
+        values, mask = inputs
+        places = ((np.arange(self.steps) + 0.5) * values.shape[1] / self.steps).astype("int32")
+        present = ops.take(ops.cast(mask, "float32"), places, axis=1) > 0
+        return [ops.take(values, places, axis=1), present]
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> list[Tensor]:
+        return sequence_spec(self, (inputs[0].shape[0], self.steps), *inputs[0].shape[2:])

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fusionzoo.errors import SpecError
+from fusionzoo.kinds import from_scratch
 from fusionzoo.models.base import FusionModel
 from fusionzoo.models.c3d.towers import Towers, c3d_builder
 from fusionzoo.spec import Spec
@@ -26,7 +27,7 @@ def build_c3d(spec: Spec, **options: Any) -> FusionModel:
 
     single = fz.build_c3d(data.spec.select(["depth"]))
     """
-    if isinstance(spec, Spec) and len(spec.streams) > 1:
+    if isinstance(spec, Spec) and len((spec := from_scratch(spec)).streams) > 1:
         raise SpecError(
             f"C3D takes one stream, not {', '.join(spec.streams)}. Choose one with streams= "
             "(--streams), or fuse them with c3d_stitch."

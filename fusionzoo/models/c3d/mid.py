@@ -25,7 +25,7 @@ def build_c3d_midfusion(
     default the spec's. The other options are those of `build_c3d_latefusion`.
     """
     towers = Towers(spec, order, **options)
-    if len(spec.streams) < 2:
+    if len(towers.order) < 2:
         raise SpecError("mid-level fusion joins two or more streams. For one, use the c3d model.")
     stages = towers.entry.stages
     points = [stage for stage in stages[:-1] if not stage.startswith("fc")]
@@ -40,7 +40,7 @@ def build_c3d_midfusion(
     # 1 x 1 x 1 convolutions divide the channels among the streams. Each starts by passing on its
     # own share of them, so that a pretrained trunk finds its channels where it expects them.
     channels = next(iter(towers.maps.values())).shape[-1]
-    shares, reduced = np.array_split(np.eye(channels), len(spec.streams), axis=1), []
+    shares, reduced = np.array_split(np.eye(channels), len(towers.order), axis=1), []
     for (name, maps), share in zip(towers.maps.items(), shares, strict=True):
         reduce = keras.layers.Conv3D(share.shape[1], 1, name=towers.parts.of(name)("reduce"))
         reduced.append(reduce(maps))

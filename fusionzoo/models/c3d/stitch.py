@@ -23,7 +23,7 @@ def build_c3d_stitch(
     other options are those of `build_c3d_latefusion`.
     """
     towers = Towers(spec, order, **options)
-    if len(spec.streams) < 2:
+    if len(towers.order) < 2:
         raise SpecError("C3D-Stitch joins two or more streams. For one, use the c3d model.")
     for stage in towers.entry.stages:
         towers.advance(stage)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import keras
@@ -11,8 +12,15 @@ import keras
 from fusionzoo import layers
 from fusionzoo.backbones.registry import Preprocessing, Weights, backbone_named, cut
 from fusionzoo.errors import SpecError, refuse_unknown
+from fusionzoo.kinds import from_scratch
 from fusionzoo.layers.base import Tensor
-from fusionzoo.models.base import Components, FusionModel, classifier, stream_inputs
+from fusionzoo.models.base import (
+    Components,
+    FusionModel,
+    check_buildable,
+    classifier,
+    stream_inputs,
+)
 from fusionzoo.models.blueprint import Blueprint
 from fusionzoo.models.c3d import recipes
 from fusionzoo.models.parts import Owner, Parts, fits
@@ -20,7 +28,7 @@ from fusionzoo.models.registry import Options, builder_named, register_builder
 from fusionzoo.models.stems import stem_of
 from fusionzoo.provenance import Source
 from fusionzoo.spec import Spec
-from fusionzoo.streams import below, whole
+from fusionzoo.streams import Stream, below, whole
 
 TRUNK = "Trunk"
 
@@ -28,10 +36,18 @@ type Singles = Iterable[FusionModel] | Mapping[str, FusionModel]
 
 
 def _carried(options: Options, old: Spec, new: Spec, origins: dict[str, str]) -> Options:
-    """Fused weights go by a stream's place, so each keeps its own. New ones take what is free."""
+    """Fused weights go by a stream's place, so each keeps its own. New ones take what is free.
+
+    A stream that is left alone keeps the others' networks, through which its own maps flow too.
+    """
     if "order" not in options:
         return options
     renamed = {was: name for name, was in origins.items()}
+    if len(new.streams) == 1:
+        others = {k: v.to_dict() for k, v in old.streams.items() if k not in renamed}
+        order = [renamed.get(was, was) for was in options["order"]]
+        return {**options, "order": order, "absent": options.get("absent", {}) | others}
+    options = {key: value for key, value in options.items() if key != "absent"}
     added = (name for name in new.streams if name not in origins)
     places = [renamed.get(was) or next(added, None) for was in options["order"]]
     return {**options, "order": [*filter(None, places), *added]}
@@ -57,6 +73,7 @@ class Towers:
         stream_dropout: How often training hides a stream. By default 0.1 where maps are fused.
         init: Trained single-stream models, from `fz.build_c3d`, to start from.
         preprocessing: `[mean, std, bgr]`, in place of those that go with the weights.
+        absent: Streams that have a network but no input, as when a fused model is cut to one.
     """
 
     def __init__(
@@ -74,10 +91,14 @@ class Towers:
         stream_dropout: float | None = None,
         init: Singles = (),
         preprocessing: list[Any] | None = None,
+        absent: Mapping[str, Any] = MappingProxyType({}),
     ) -> None:
-        self.spec, self.inputs, self.parts = spec, stream_inputs(spec), Parts()
-        self.order = list(order or spec.streams)
-        _check_streams(spec, self.order)
+        check_buildable(spec)
+        self.spec = spec = from_scratch(spec)
+        self.inputs, self.parts = stream_inputs(spec), Parts()
+        self.streams = {**spec.streams, **{k: Stream.from_dict(v) for k, v in absent.items()}}
+        self.order = list(order or self.streams)
+        _check_streams(spec.replace(streams=self.streams), self.order)
         refuse_unknown("recipe", recipes.RECIPES, recipe)
         refuse_unknown("policy", recipes.POLICIES, policy := policy or recipes.POLICY[recipe])
         self.entry = backbone_named(backbone or recipes.BACKBONE[recipe], per="clip")
@@ -104,6 +125,7 @@ class Towers:
             "stream_dropout": below("stream_dropout", stream_dropout, 1),
             "preprocessing": self.scale and astuple(self.scale),
             **({} if order is None else {"order": self.order}),
+            **({"absent": dict(absent)} if absent else {}),
         }
         self.source = self.state and f"{self.entry.name} ({Path(str(weights)).name})"
         self.masks: dict[str, Tensor] = {}
@@ -119,7 +141,11 @@ class Towers:
         }
 
     def _entrance(self, name: str) -> Tensor:
-        stream, frames, own = self.spec.streams[name], self.inputs[name], self.parts.of(name)
+        stream, frames, own = self.streams[name], self.inputs.get(name), self.parts.of(name)
+        if frames is None:
+            shape = (stream.length(self.spec.steps or 0), *stream.shape)
+            missing = layers.Absent(shape, stream.dtype, name=own("absent"))
+            frames = missing(next(iter(self.inputs.values())))
         is_depth, focus = stem_of(stream).is_depth, self.options["focus"]
         mask = self.masks[name] = layers.Presence(name=own("presence"))(frames)
         if len(stream.shape) == 2:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fusionzoo.layers.base import to_arrays
 from fusionzoo.metrics import decisions
-from fusionzoo.models.familiarity.showing import Shown
+from fusionzoo.models.familiarity.showing import Shown, one_hot
 from fusionzoo.models.familiarity.traits import moments, steps_of
 from fusionzoo.pipeline.survey import Gather, alone
 from fusionzoo.pipeline.views import Batch
@@ -105,7 +105,7 @@ def _reduced(
     marks = np.array([(group, not shown.is_augmented) for group in shown.groups])
     found = {
         ("answers", ""): answers,
-        ("truth", ""): _one_hot(shown.truth, answers),
+        ("truth", ""): one_hot(shown.truth, answers),
         ("marks", ""): np.repeat(marks, present[0].size, 0),
         **{("head", name): values for name, values in inside["embeddings"].items()},
     }
@@ -115,13 +115,6 @@ def _reduced(
         found["stream", name] = to_arrays(own)
     kept = np.flatnonzero(present)[:: max(1, window // 4)]  # neighbouring steps say much the same
     return {key: values.reshape(-1, values.shape[-1])[kept] for key, values in found.items()}
-
-
-def _one_hot(truth: np.ndarray, answers: np.ndarray) -> np.ndarray:
-    """A user's own loss may take class numbers."""
-    if truth.shape == answers.shape:
-        return truth > truth.max() / 2
-    return np.asarray(truth.reshape(*answers.shape[:-1], 1) == np.arange(answers.shape[-1]))
 
 
 def _centres(spec: Spec, batch: Batch, gather: Gather) -> dict[str, np.ndarray]:

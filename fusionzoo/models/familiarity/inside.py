@@ -11,6 +11,7 @@ from fusionzoo.layers.base import Tensor
 from fusionzoo.layers.combination import COMBINATION
 from fusionzoo.layers.masking import step_mean
 from fusionzoo.layers.memory import so_far
+from fusionzoo.layers.probe import Probe
 
 if TYPE_CHECKING:
     from fusionzoo.models.base import FusionModel
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
 
 class Inside:
     """Called on a batch, it gives the `probabilities`, the components' `scores`, which of those are
-    `present`, and the `embeddings` that the heads take. `inputs` may lie within the model's graph.
+    `present`, the `embeddings` that the heads take, and what the linear classifiers have `probed`.
+    `inputs` may lie within the model's graph.
     """
 
     def __init__(self, model: FusionModel, inputs: dict[str, Tensor]) -> None:
         self._combination = model.get_layer(COMBINATION)
         taps = {"answer": model.output, "parts": self._combination.input, "heads": _heads(model)}
+        if model.probes:
+            taps["probed"] = {name: layer.input for name, layer in model.probes.items()}
         with warnings.catch_warnings(action="ignore"):  # that an input is not named as its stream
             self._graph = keras.Model(inputs, taps)
 
@@ -31,8 +35,12 @@ class Inside:
         found = self._graph(inputs, training=False)
         scores, present = self._combination.stack(list(batched(found["parts"], 2, strict=True)))
         embeddings = {name: self._unit(values) for name, values in found["heads"].items()}
+        probed = {
+            name: [Probe.pooled(values, mask), ops.any(mask, 1)]
+            for name, (values, mask) in found.get("probed", {}).items()
+        }
         answer = {"probabilities": found["answer"], "scores": scores, "present": present}
-        return answer | {"embeddings": embeddings}
+        return answer | {"embeddings": embeddings, "probed": probed}
 
     def _unit(self, values: Tensor) -> Tensor:
         """(batch, 1 or time, width), of length 1, or zeros where the head has no data."""

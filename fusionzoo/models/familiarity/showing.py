@@ -37,7 +37,10 @@ def shown_from(data: Batches, fed: Batches | None = None, augment: bool = False)
     """Some rows of every class, plain and then perhaps augmented. `fed` has the same rows."""
     values = data.spec.values_in(data.spec.steps or 1024)
     size = data.batch_size if data.splicer else int(np.clip(BATCH_VALUES // values, 2, BATCH_SIZE))
-    rows = data.rows if data.splicer else _some_of_each(data.rows)
+    enough = np.clip(
+        FEWEST_A_CLASS * len({row.label for row in data.rows}), MOST_ROWS, 4 * MOST_ROWS
+    )
+    rows = data.rows if data.splicer else some_of_each(data.rows, int(enough))
     subjects, firsts = sorted({row.subject for row in rows} - {""}), dict[Any, int]()
     by_subject = {name: -1 - at for at, name in enumerate(subjects)} if len(subjects) > 1 else {}
     groups = {
@@ -56,14 +59,20 @@ def shown_from(data: Batches, fed: Batches | None = None, augment: bool = False)
             yield Shown(recorded, features, truth, owners, view > 0)
 
 
-def _some_of_each(rows: Sequence[Row]) -> list[Row]:
+def some_of_each(rows: Sequence[Row], most: int) -> list[Row]:
     classes = defaultdict(list)
     for place in np.random.default_rng(0).permutation(len(rows)):
         classes[rows[place].label].append(rows[place])
     # Dealt in turns, so that rare classes are whole before a common one has had its fill.
     turns = itertools.chain.from_iterable(itertools.zip_longest(*classes.values()))
-    most = min(4 * MOST_ROWS, max(MOST_ROWS, FEWEST_A_CLASS * len(classes)))
     return list(itertools.islice(filter(None, turns), most))
+
+
+def one_hot(truth: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """A user's own loss may take class numbers."""
+    if truth.shape == answers.shape:
+        return truth > truth.max() / 2
+    return np.asarray(truth.reshape(*answers.shape[:-1], 1) == np.arange(answers.shape[-1]))
 
 
 def shown_from_keras(inputs: Any, truth: Any) -> Iterator[Shown]:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from fusionzoo.backbones.registry import Weights, backbone_named
-from fusionzoo.models.base import FusionModel, stream_inputs
+from fusionzoo.models.base import FusionModel, check_buildable, stream_inputs
 from fusionzoo.models.blueprint import Blueprint
 from fusionzoo.models.gethr.graph import Graph
 from fusionzoo.models.gethr.methods import METHODS
-from fusionzoo.models.gethr.options import carried, resolve
+from fusionzoo.models.gethr.options import carried, resolve, spec_taken
 from fusionzoo.models.gethr.recipes import RECIPES
 from fusionzoo.models.registry import register_builder
 from fusionzoo.spec import Spec
@@ -30,6 +30,7 @@ def build_gethr(
     dropout: float | None = None,
     stream_dropout: float | None = None,
     pooling: str | None = None,
+    probes: bool | None = None,
     features: Mapping[str, str] | None = None,
     backbone: str | None = None,
     weights: Weights | Mapping[str, Weights] = "default",
@@ -55,7 +56,10 @@ def build_gethr(
         look_ahead: In the continuous task, the seconds after a step that its scores depend on.
         stream_dropout: How often training hides a stream from the fusion layer.
         pooling: `"linear"` or `"geometric"`: how the components' scores are averaged.
-        features: By stream name, `"plain"`, `"mfcc"`, `"joint_pairs"` or a backbone's name.
+        probes: Whether a clip's pose and frozen features also get linear classifiers, which are
+            fitted in closed form.
+        features: By stream name, `"plain"`, `"mfcc"`, `"joint_pairs"` or a backbone's name. By
+            default, the stream's `encoder`, or else `"plain"`.
         backbone: A frozen network for each frame of video, depth and flow, in place of the small
             one that is trained from scratch. See `fz.list_backbones()`.
         weights: The backbones': `"default"`, a checkpoint's name or path, or None. One for all,
@@ -65,7 +69,8 @@ def build_gethr(
         precision: `"mixed_bfloat16"` or `"mixed_float16"`, for this model alone.
     """
     given = {key: value for key, value in locals().items() if value is not None or key == "weights"}
-    inputs = stream_inputs(given.pop("spec"))
+    check_buildable(given.pop("spec"))
+    inputs = stream_inputs(spec := spec_taken(spec, given))
     options = resolve(spec, given)
     graph, components = Graph(spec, options, inputs), {}
     for add in METHODS[options["method"]].parts:

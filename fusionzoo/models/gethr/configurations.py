@@ -56,4 +56,4 @@ def paper_data(name: str, manifest: Any, **options: Any) -> MultimodalSequence:
             streams[key].pop("resize", None)
     dropped = ("steps", "rate") if own.keys() & {"steps", "rate"} else ()
     spec = {key: paper[key] for key in paper if key not in dropped} | own | {"streams": streams}
-    return MultimodalSequence(manifest, spec, streams=wanted, **options)
+    return MultimodalSequence(manifest, spec, streams=wanted, **options | {"pretrained": False})

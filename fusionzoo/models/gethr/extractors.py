@@ -1,5 +1,6 @@
 """Features of each step: the paper's extractors (section 4.2), and any backbone for steps."""
 
+import math
 from typing import Any
 
 import keras
@@ -7,7 +8,7 @@ import numpy as np
 
 from fusionzoo import layers
 from fusionzoo.backbones.parts import average
-from fusionzoo.backbones.registry import PIXELS, Weights, backbone_named
+from fusionzoo.backbones.registry import PIXELS, TIME, Weights, backbone_named
 from fusionzoo.errors import SpecError
 from fusionzoo.layers.base import Tensor
 from fusionzoo.models.parts import Owner
@@ -32,14 +33,19 @@ def _joint_pairs(own: Owner, stream: Any, raw: Tensor) -> Tensor:
 SHALLOW = {"mfcc": ("audio", _mfcc), "joint_pairs": ("skeleton", _joint_pairs)}
 
 
-def extracted(stem: Stem, raw: Tensor, features: str, weights: Weights, width: float) -> Tensor:
-    """A vector a step, with NaN at missing steps."""
+def extracted(
+    stem: Stem, raw: Tensor, features: str, weights: Weights, width: float, steps: int | None
+) -> tuple[Tensor, Tensor]:
+    """Vectors for a linear classifier, and a vector a step, both with NaN where it is missing.
+
+    The two differ where a backbone gives tokens over time, and a clip of `steps` has few windows.
+    """
     own, stream = stem.own, stem.stream
     if features in SHALLOW:
         kind, extract = SHALLOW[features]
         if stream.kind != kind:
             raise _unfit(stem, features, [kind])
-        return extract(own, stream, raw)
+        return (values := extract(own, stream, raw)), values
     entry = backbone_named(features, per="frame")
     mask = layers.Presence(name=own("frame-presence"))(raw)
     if stream.kind not in entry.kinds:
@@ -54,11 +60,18 @@ def extracted(stem: Stem, raw: Tensor, features: str, weights: Weights, width: f
     else:
         values = layers.Filled(dtype="float32", name=own("input"))(raw)
     network = entry.build(raw.shape[2:], entry.read(weights)[0], width)
-    if len(network.output.shape) > 2:
+    parts = math.ceil(steps / raw.shape[1]) if steps else 1
+    if entry.tokens:
+        summary = layers.TokenSummary(parts * (entry.tokens == TIME), name="summary")
+        network = keras.Model(network.input, summary(network.output))
+    elif len(network.output.shape) > 2:
         network = keras.Model(network.input, average(network.output, "average"))
     each = layers.EachFrame(network, name=own("backbone"))
     each.set_learning(False)
-    return each([values, mask])
+    values = each([values, mask])
+    if entry.tokens == TIME:
+        return tuple(layers.Unfold(parts, name=own("unfold"))(values))
+    return values, values
 
 
 def _unfit(stem: Stem, features: str, kinds: Any) -> SpecError:

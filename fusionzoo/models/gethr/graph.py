@@ -1,5 +1,6 @@
 """The pieces that GeThR-Net's methods share. Sequences are `[values, mask]`."""
 
+import math
 from typing import Any
 
 import keras
@@ -20,35 +21,63 @@ class Graph:
         self.has_stems = options["stem_filters"] > 0
         self.lstm_summary = "mean+last" if self.has_stems else "last"
         self._stacked: Components = {}
+        # What each linear classifier takes, and its options.
+        self._frozen: dict[str, tuple[list[Tensor], dict[str, Any]]] = {}
+        # A clip's steps, once the stems have halved them.
+        self._shortening = 1
+        fewest = options["lstm_steps"] * self.has_stems
+        while spec.steps and 0 < fewest <= spec.steps // (2 * self._shortening):
+            self._shortening *= 2
+        self._steps = spec.steps and math.ceil(spec.steps / self._shortening)
         self.features = {name: self._features(name, raw) for name, raw in inputs.items()}
 
     def _features(self, name: str, raw: Tensor) -> list[Tensor]:
         spec, options, stream = self.spec, self.options, self.spec.streams[name]
         stem, features = stem_of(stream, self.parts.of(name)), options["features"][name]
+        if features in (extractors.PLAIN, *extractors.SHALLOW):
+            raw = stem.in_steps(raw)
+        if options["probes"] and (described := stem.described(raw)):
+            self._frozen[name] = [described[0], raw], described[1]
         if features != extractors.PLAIN:
             weights, width = options["weights"][name], options["backbone_width"]
-            raw = extractors.extracted(stem, raw, features, weights, width)
+            frozen, raw = extractors.extracted(stem, raw, features, weights, width, self._steps)
+            if features not in extractors.SHALLOW:
+                self._frozen[name] = [frozen, frozen], {}
             if options["fc7_units"] and features not in extractors.SHALLOW:
                 return extractors.through_fc7(stem, raw, options["fc7_units"])
             stem = stem_of(Features(raw.shape[-1]), stem.own)
         if not self.has_stems:
             return extractors.standardized(stem, raw)
-        shortening = 1
-        while spec.steps and 0 < options["lstm_steps"] <= spec.steps // (2 * shortening):
-            shortening *= 2
-        filters, stride = options["stem_filters"], stream.multiple * shortening
+        filters, stride = options["stem_filters"], stream.multiple * self._shortening
+        if stream.steps and self._steps:
+            stride = max(1, raw.shape[1] // self._steps)
         shape = Shape(filters, stride, options["dropout"], not spec.steps, options["focus"])
         return stem(raw, shape)
 
     def paced(self, name: str) -> list[Tensor]:
         """A stream's features at the spec's own pace."""
-        multiple = self.spec.streams[name].multiple
-        if multiple == 1 or self.has_stems:
+        stream, own = self.spec.streams[name], self.parts.of(name)
+        if not stream.steps and (stream.multiple == 1 or self.has_stems):
             return self.features[name]
         if name not in self._stacked:
-            stack = layers.StackSteps(multiple, name=self.parts.of(name)("stack"))
-            self._stacked[name] = stack(self.features[name])
+            if stream.steps:
+                pace = layers.Paced(self._steps, name=own("paced"))
+            else:
+                pace = layers.StackSteps(stream.multiple, name=own("stack"))
+            self._stacked[name] = pace(self.features[name])
         return self._stacked[name]
+
+    def probe(self, name: str) -> Components:
+        """A stream's linear classifier, if it has frozen features."""
+        if not (self.options["probes"] and name in self._frozen):
+            return {}
+        (features, steps), options = self._frozen[name]
+        own, classes = self.parts.of(name), len(self.spec.classes)
+        mask = layers.Presence(name=own("probe-presence"))(steps)
+        features = layers.Filled(dtype="float32", name=own("probe-input"))(features)
+        label = own("probe", head=True)
+        probe = layers.Probe(classes, self.spec.task == "multi", name=label, **options)
+        return {own("linear"): list(probe([features, mask]))}
 
     def first_layer(self, name: str) -> list[Tensor]:
         """h_t^m = LSTM_m(x_t^m)."""

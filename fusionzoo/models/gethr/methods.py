@@ -11,12 +11,12 @@ from fusionzoo.models.gethr.graph import Graph
 
 
 def nontemporal(graph: Graph) -> Components:
-    """A classifier for each stream. The paper's classifies each step on its own."""
+    """Classifiers for each stream. The paper's classifies each step on its own."""
     summary = "mean+max" if graph.has_stems else None
     components: Components = {}
     for name, steps in graph.features.items():
         steps = graph.paced(name) if graph.spec.task == "continuous" else steps
-        components |= graph.component(steps, summary, graph.parts.of(name))
+        components |= graph.component(steps, summary, graph.parts.of(name)) | graph.probe(name)
     return components
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from fusionzoo.backbones.registry import backbone_named
 from fusionzoo.errors import SpecError, refuse_unknown
+from fusionzoo.kinds import from_scratch
 from fusionzoo.models.gethr import recipes
 from fusionzoo.models.gethr.methods import JOINT_SIZES, METHODS
 from fusionzoo.models.registry import Options
@@ -40,8 +41,25 @@ def resolve(spec: Spec, given: dict[str, Any]) -> dict[str, Any]:
         options["fc7_units"] = 0
     for name, limit in LIMITS.items():
         options[name] = below(name, options[name], limit)
+    options["probes"] = bool(options["probes"] and spec.steps)
     refuse_unknown("pooling", ("linear", "geometric"), options["pooling"])
     return options
+
+
+def spec_taken(spec: Spec, given: dict[str, Any]) -> Spec:
+    """Without the pretrained parts that were inferred for the default recipe, where the options
+    ask for others.
+    """
+    if given["recipe"] != "default":
+        return from_scratch(spec)
+    chosen = set(map(stream_name, own if isinstance(own := given.get("features"), Mapping) else ()))
+    spare = [
+        name
+        for name, each in spec.streams.items()
+        if each.encoder and each.source in spec.streams and name not in chosen
+        if each.source in chosen or given.get("backbone") or isinstance(own, str)
+    ]
+    return spec.select([name for name in spec.streams if name not in spare]) if spare else spec
 
 
 def method_named(given: str, spec: Spec) -> str:

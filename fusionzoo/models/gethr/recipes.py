@@ -20,6 +20,7 @@ FIXED = {
     "fc7_units": (0, CNN_FEATURES),
     "dropout": (0.2, 0.3),
     "stream_dropout": (0.15, 0.0),
+    "probes": (True, False),
     "pooling": ("geometric", "linear"),
 }
 
@@ -63,7 +64,7 @@ def sizes(recipe: str, spec: Spec) -> dict[str, Any]:
             "fusion_units": 128,
             "joint_units": 96,
             "look_ahead": 1.5 if spec.task == "continuous" else 0.0,
-            "features": dict.fromkeys(spec.streams, "plain"),
+            "features": {name: each.encoder or "plain" for name, each in spec.streams.items()},
         }
     features = {name: stem_of(stream).paper_features for name, stream in spec.streams.items()}
     paper = CONFIGURATIONS[_most_alike(spec, features) if recipe == "paper" else recipe]

@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -17,38 +17,18 @@ import numpy as np
 from fusionzoo.kinds import kind_of, spread_views
 from fusionzoo.layers.base import layers_within
 from fusionzoo.manifest.rows import Row
-from fusionzoo.models import FusionModel, Parts
+from fusionzoo.models.parts import Parts
 from fusionzoo.parallel import progress
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.loader import TRAINING_BYTES, Loader
 from fusionzoo.pipeline.views import Sample
 from fusionzoo.streams import Features
-from fusionzoo.training.inputs import check_model
+
+if TYPE_CHECKING:
+    from fusionzoo.models.base import FusionModel
 
 VIEWS = 3
 MIRRORED_VIEW = 1
-UNFROZEN_RATE = 1e-4
-
-
-def unfreeze(model: FusionModel, learning_rate: float = UNFROZEN_RATE) -> FusionModel:
-    """Let the backbones learn too, and compile the model again at a low rate.
-
-        fz.fit(model, data)
-        fz.fit(fz.unfreeze(model), data, epochs=5)
-
-    The loss, the metrics and the kind of optimiser stay. A backbone's batch normalisation stays
-    frozen, since a few clips would spoil its statistics.
-    """
-    check_model(model, "fz.unfreeze")
-    for layer in model.layers:
-        layer.trainable = True
-    for each in model.backbones.values():
-        each.set_learning(True)
-    optimizer: Any = getattr(model.optimizer, "inner_optimizer", model.optimizer)
-    config = {**optimizer.get_config(), "learning_rate": learning_rate}
-    with model.distribute_strategy.scope():
-        model.compile_like(model, optimizer=type(optimizer).from_config(config))
-    return model
 
 
 class Frozen:
@@ -56,20 +36,23 @@ class Frozen:
     the features of a few fixed views. Those go to the disk cache too, for later runs.
     """
 
-    def __init__(self, model: FusionModel, loader: Loader, mirror: bool) -> None:
+    def __init__(self, model: FusionModel, loader: Loader, mirror: bool, cut: bool = True) -> None:
         self.model, self.head, self.loader, self.mirror = model, model, loader, mirror
-        self.cuts = {name: each.output for name, each in model.frozen_backbones().items()}
+        self.cuts = {name: each.output for name, each in model.frozen_backbones().items() if cut}
         features = {
-            name: Features(cut.shape[-1], multiple=model.spec.streams[name].multiple)
-            for name, cut in self.cuts.items()
+            name: Features(self.cuts[name].shape[-1], multiple=own.multiple, steps=own.steps)
+            for name, own in model.spec.streams.items()
+            if name in self.cuts
         }
         self.spec = model.spec.with_streams(features)
         self._views: dict[tuple[Row, int], dict[str, Any]] = {}
         self._free = TRAINING_BYTES
+        has_crops = any(kind_of(model.spec.streams[name]).has_crops for name in self.cuts)
+        self._count = VIEWS if has_crops else 1 + mirror
         if self.cuts:
             inputs, blueprint = model.input | self.cuts, replace(model.blueprint, spec=self.spec)
             with warnings.catch_warnings(action="ignore"):  # that a cut is not named as its stream
-                self.head = FusionModel(inputs, model.output, blueprint, Parts())
+                self.head = type(model)(inputs, model.output, blueprint, Parts())
             self.head.look_as(model, inputs)
             model.compile_like(self.head, optimizer=model.optimizer)
 
@@ -86,15 +69,22 @@ class Frozen:
         """The same rows, as the head takes them."""
         if not self.cuts:
             return data
-        views = range(VIEWS if data.augment else 1)
+        views = range(self._count if data.augment else 1)
         pairs = itertools.product(data.loaded_rows, views)
         wanted = [pair for pair in pairs if pair not in self._views]
         for row, view in progress(wanted, len(wanted), "Running the backbone", " views"):
             self._compute(row, view)
         return replace(data, substitute=self, mirror=False)
 
+    def fit(self, call: dict[str, Any]) -> Any:
+        """Keras's own `fit` of the head, on the model's behalf."""
+        given = call.get("callbacks") or []
+        callbacks = OnBehalf(getattr(given, "callbacks", given), self.model)
+        self.model.history = keras.Model.fit(self.head, **call | {"callbacks": [callbacks]})
+        return self.model.history
+
     def load(self, rows: Sequence[Row], random: np.random.Generator | None) -> list[Sample]:
-        views = random.integers(VIEWS, size=len(rows)).tolist() if random else [0] * len(rows)
+        views = random.integers(self._count, size=len(rows)).tolist() if random else [0] * len(rows)
         return list(map(self._recall, rows, views, strict=True))
 
     def _compute(self, row: Row, view: int) -> Sample:
@@ -122,6 +112,27 @@ class Frozen:
         sample: Any = {k: cache.get(v) if isinstance(v, tuple) else v for k, v in kept.items()}
         is_whole = all(values is not None for values in sample.values())
         return sample if is_whole else self._compute(row, view)
+
+
+class OnBehalf(keras.callbacks.CallbackList):
+    """A user's callbacks, which see the whole model while a part of it trains."""
+
+    def __init__(self, callbacks: Sequence[Any], whole: Any) -> None:
+        super().__init__(list(callbacks), model=whole)
+        self.whole, whole.stop_training = whole, False
+
+    def set_model(self, model: Any) -> None:
+        self.training_model = model
+        if not hasattr(self, "whole"):
+            super().set_model(model)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        super().on_epoch_end(epoch, logs)
+        self.training_model.stop_training |= self.whole.stop_training
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        super().on_train_batch_end(batch, logs)
+        self.training_model.stop_training |= self.whole.stop_training
 
 
 def _architecture(model: keras.Model) -> str:

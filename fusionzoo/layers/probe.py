@@ -1,0 +1,70 @@
+"""A linear classifier on frozen features, whose weights are computed and not learned."""
+
+import math
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+from keras import ops
+
+from fusionzoo.layers.base import Float32, Tensor
+from fusionzoo.layers.masking import step_mean
+
+LIMIT = 4.0  # in deviations
+FREQUENCY = 1.2
+
+
+class Probe(Float32):
+    """From `[features, mask]`, one step of class scores for a clip. Until it is fitted, they are
+    all equal. `mask` says which of the stream's steps are present, and the fewer they are, the
+    less sure it is.
+
+    `blocks` are the `(width, weight)` of the features' parts. With `waves`, it sees that many
+    random cosines of the features and as many sines, which stand for a Gaussian kernel.
+    """
+
+    classes: int
+    multi_label: bool = False
+    blocks: Sequence[tuple[int, float]] = ()
+    waves: int = 0
+
+    def build(self, shapes: list[tuple[int, ...]]) -> None:
+        width = shapes[0][-1]
+        self.mean = self.statistic("mean", (width,))
+        self.factor = self.statistic("factor", (width,))
+        self.kernel = self.statistic("kernel", (2 * self.waves or width, self.classes))
+        self.bias = self.statistic("bias", (self.classes,))
+        self.sharpness = self.statistic("sharpness", ())
+        self.shift = self.statistic("shift", (self.classes,))
+        self.skill = self.statistic("skill", ())  # in validation: 0 is chance, and 1 no error
+
+    def call(self, inputs: list[Tensor]) -> list[Tensor]:
+        values, mask = inputs
+        share = ops.mean(ops.cast(mask, "float32"), 1, keepdims=True)
+        odds = self.sharpness * ops.sqrt(share) * (self.margins(self.pooled(values, mask)) - 0.5)
+        scores = (ops.sigmoid if self.multi_label else ops.softmax)(odds + self.shift)
+        return [ops.expand_dims(scores, 1), share > 0]
+
+    @staticmethod
+    def pooled(values: Tensor, mask: Tensor) -> Tensor:
+        return (values if values.shape[1] == 1 else step_mean(values, mask))[:, 0]
+
+    def expanded(self, pooled: Tensor) -> Tensor:
+        """What the classifier is linear in. A row has a length of about 1."""
+        blocks = self.blocks or ((pooled.shape[-1], 1.0),)
+        weights = np.concatenate([np.full(n, math.sqrt(w / n), np.float32) for n, w in blocks])
+        values = ops.clip((pooled - self.mean) * self.factor, -LIMIT, LIMIT) * weights
+        if not self.waves:
+            return values
+        # RandomState, because NumPy promises that its stream never changes.
+        directions = np.random.RandomState(0).standard_normal((len(weights), self.waves))
+        phases = ops.matmul(values, (FREQUENCY * directions).astype(np.float32))
+        return ops.concatenate([ops.cos(phases), ops.sin(phases)], -1) / math.sqrt(self.waves)
+
+    def margins(self, pooled: Tensor) -> Tensor:
+        """Near 1 for a clip's classes, and near 0 for the others."""
+        return ops.matmul(self.expanded(pooled), self.kernel) + self.bias
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> list[Tensor]:
+        batch = inputs[0].shape[0]
+        return [keras.KerasTensor((batch, 1, self.classes)), keras.KerasTensor((batch, 1), "bool")]

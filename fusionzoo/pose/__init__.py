@@ -1,0 +1,1 @@
+"""Body pose from pictures, by MediaPipe's two pose models (BlazePose: Bazarevsky et al., 2020)."""
