@@ -80,7 +80,7 @@ class Folds:
         data, blueprint = replace(data, shuffle=False, augment=False), model.blueprint
         size = model.recipe.batch_size or data.batch_size
         batches = math.ceil(len(self.splits[0].train) / size)
-        length = whole("epochs", epochs or math.ceil(share * model.recipe.epochs_for(batches)))
+        length = whole("epochs", epochs or math.ceil(share * model.recipe.epochs_for(model, batches)))
         build_optimizer(model)
         variables = [*model.variables, *model.optimizer.variables]
         start = [keras.ops.convert_to_numpy(variable).copy() for variable in variables]

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 WARM_UP = 0.08
 # The length of a stage before or after the main one, as a share of it.
 SHORT_STAGE = 0.25
+# Of the usual updates, where every stream has pretrained features.
+PRETRAINED_SHARE = 0.35
 
 # The share of the compiled rate to use, by the progress from 0 to 1, the epoch and the update.
 type Schedule = Callable[[float, int, int], float]
@@ -70,8 +72,9 @@ class Recipe:
     def stages(self, model: FusionModel) -> list[Stage]:
         return self.around(model, Stage("Training", self.schedule, self.augment))
 
-    def epochs_for(self, batches: int) -> int:
-        return min(max(round(self.updates / batches), self.epochs[0]), self.epochs[1])
+    def epochs_for(self, model: FusionModel, batches: int) -> int:
+        share = PRETRAINED_SHARE if model.probes.keys() == model.spec.streams.keys() else 1
+        return min(max(round(share * self.updates / batches), self.epochs[0]), self.epochs[1])
 
     def compile(self, model: FusionModel, fine_tuning: bool = False) -> None:
         if model.spec.task == "multi":

@@ -32,7 +32,7 @@ class Network:
     """Threads may share it: each call borrows an interpreter."""
 
     def __init__(self, content: bytes, sizes: tuple[int, ...]) -> None:
-        self._content = _cut_to(content, sizes)
+        self._content, self._input, self._outputs = _cut_to(content, sizes)
         self._idle = queue.SimpleQueue[Interpreter]()
 
     def __call__(self, picture: np.ndarray) -> list[np.ndarray]:
@@ -41,15 +41,17 @@ class Network:
         except queue.Empty:
             interpreter = Interpreter(model_content=self._content, num_threads=1)
             interpreter.allocate_tensors()
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], picture[None])
+        interpreter.set_tensor(self._input, picture[None])
         interpreter.invoke()
-        found = [interpreter.get_tensor(each["index"]) for each in interpreter.get_output_details()]
+        found = [interpreter.get_tensor(index) for index in self._outputs]
         self._idle.put(interpreter)
         return found
 
 
-def _cut_to(content: bytes, sizes: tuple[int, ...]) -> bytes:
-    """Without what only other outputs need. The mask and the heat maps take a third of the time."""
+def _cut_to(content: bytes, sizes: tuple[int, ...]) -> tuple[bytes, int, list[int]]:
+    """The model without what only other outputs need, and its input and outputs. The mask and the
+    heat maps would take a third of the time.
+    """
     model = schema.ModelT.InitFromPackedBuf(content)
     graph = model.subgraphs[0]
     outputs = {np.prod(graph.tensors[index].shape): index for index in graph.outputs}
@@ -62,7 +64,7 @@ def _cut_to(content: bytes, sizes: tuple[int, ...]) -> bytes:
     graph.operators, model.signatureDefs = kept[::-1], None
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())
+    return bytes(builder.Output()), int(graph.inputs[0]), list(map(int, graph.outputs))
 
 
 @functools.lru_cache(1)

@@ -1,6 +1,5 @@
 """Follows one person from frame to frame."""
 
-import math
 from typing import NamedTuple
 
 import cv2
@@ -14,8 +13,11 @@ MAPS = ((28, 2), (14, 2), (7, 6))
 MARGIN, SURE = 1.25, 0.5
 # The person is looked at again if they have moved or turned by this share of their region.
 STALE = 0.25
-# The detector looks for faces, so while it finds none, frames are also tried turned.
-TURNS = (0.0, math.pi, 0.0, math.pi / 2, 0.0, -math.pi / 2)
+# The detector looks for faces that are upright and not too small. While it finds none, each frame
+# is tried another way: turned, or its middle alone. These are factors of the whole frame's edge.
+VIEWS = (1, -1, 0.55, 1, 1j, -0.55, 1, -1j)
+# Low, since the other network has the last word on whether someone is there.
+LEAST_LOG_ODDS = -1.5
 
 
 def _anchors() -> np.ndarray:
@@ -105,12 +107,12 @@ class Tracker:
 
     def _detected(self, frame: np.ndarray) -> Region | None:
         height, width = frame.shape[:2]
-        turn = np.exp(1j * TURNS[self._misses % len(TURNS)])
-        whole = Region(complex(width, height) / 2, max(height, width) * turn)
+        view = VIEWS[self._misses % len(VIEWS)]
+        whole = Region(complex(width, height) / 2, max(height, width) * complex(view))
         guesses, odds = self._detector(
             2 * whole.picture(frame, DETECTOR_SIDE, cv2.BORDER_CONSTANT) - 1
         )
-        if not (found := np.flatnonzero(odds > 0)).size:
+        if not (found := np.flatnonzero(odds > LEAST_LOG_ODDS)).size:
             return None
         points = guesses[0, found, 4:8].reshape(-1, 2, 2) + ANCHORS[found, None]
         places, chances = whole.places(points, DETECTOR_SIDE), 1 / (1 + np.exp(-odds.flat[found]))

@@ -112,7 +112,7 @@ def run_recipe(
     inputs.check_coverage(split, own, workers)
     runner.data = replace(data, class_weights=inputs.class_weights(class_weight, own, workers))
     take_note(model, own, workers.gather)
-    epochs = epochs or model.recipe.epochs_for(runner.batches_of(own))
+    epochs = epochs or model.recipe.epochs_for(model, runner.batches_of(own))
     build_optimizer(model)  # for every layer that a later plain `fit` may train
 
     # A resumed run's weights are the checkpoint's, and so is their past.
