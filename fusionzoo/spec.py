@@ -92,9 +92,10 @@ class Spec:
         return name if name in given else self.streams[name].source or name
 
     @property
-    def columns(self) -> list[str]:
-        """Those that a manifest needs."""
-        return list(dict.fromkeys(map(self.column, self.streams)))
+    def columns(self) -> dict[str, Stream]:
+        """Those that a manifest needs, each with its own stream or else one derived from it."""
+        derived = {self.column(name): stream for name, stream in self.streams.items()}
+        return {name: self.streams.get(name, stream) for name, stream in derived.items()}
 
     def replace(self, **changes: Any) -> Spec:
         """A copy with some fields changed. Giving `rate` drops `steps`, and the reverse."""

@@ -33,7 +33,8 @@ def few_collections():
 def private_cache(tmp_path_factory):
     os.environ["FUSIONZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["FUSIONZOO_STATE"] = str(tmp_path_factory.mktemp("state"))
-    os.environ.pop("FUSIONZOO_CACHE_GB", None)
+    for name in ("FUSIONZOO_CACHE_GB", "FUSIONZOO_MODELS"):
+        os.environ.pop(name, None)
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +42,15 @@ def real_data():
     if not Path(os.environ.get("FUSIONZOO_DATA") or "/nowhere").is_dir():
         pytest.skip("FUSIONZOO_DATA does not name a folder of real data")
     return Path(os.environ["FUSIONZOO_DATA"])
+
+
+@pytest.fixture
+def pose_model(real_data, monkeypatch):
+    """The folder that holds it."""
+    if not (folder := real_data.parent / "models").is_dir():
+        pytest.skip("there is no folder of models beside FUSIONZOO_DATA")
+    monkeypatch.setenv("FUSIONZOO_MODELS", str(folder))
+    return folder
 
 
 @pytest.fixture(scope="session")

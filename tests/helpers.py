@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import fusionzoo as fz
+from fusionzoo.backbones.registry import BACKBONES
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SMALL = {"units": 8, "fusion_units": 12, "joint_units": 8, "stem_filters": 12}
@@ -40,6 +42,15 @@ def separable(spec, count=48, seed=0):
             columns[name] = (2 * patterns[labels] + noise).astype(np.float32)
     names = [spec.classes[label] for label in labels]
     return {**columns, "label": names, "subject": np.arange(count) // len(spec.classes) % 4}
+
+
+def downloaded(name):
+    try:
+        return BACKBONES[name].checkpoint.fetch()
+    except fz.PresetError as error:
+        if "could not be downloaded" not in str(error):
+            raise
+        pytest.skip("Hugging Face cannot be reached")
 
 
 def watch_rows(monkeypatch):

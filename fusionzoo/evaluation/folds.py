@@ -80,7 +80,8 @@ class Folds:
         data, blueprint = replace(data, shuffle=False, augment=False), model.blueprint
         size = model.recipe.batch_size or data.batch_size
         batches = math.ceil(len(self.splits[0].train) / size)
-        length = whole("epochs", epochs or math.ceil(share * model.recipe.epochs_for(model, batches)))
+        usual = model.recipe.epochs_for(model, batches)
+        length = whole("epochs", epochs or math.ceil(share * usual))
         build_optimizer(model)
         variables = [*model.variables, *model.optimizer.variables]
         start = [keras.ops.convert_to_numpy(variable).copy() for variable in variables]

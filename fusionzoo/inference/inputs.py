@@ -117,7 +117,7 @@ class Inputs:
 
 def _columns(data: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
     """A dict holds one sample or a column of them. Either becomes columns."""
-    streams = {spec.column(name): each for name, each in spec.streams.items()} | dict(spec.streams)
+    streams = spec.columns | dict(spec.streams)
     settings = [f"{name}_{setting}" for name in streams for setting in STREAM_SETTINGS]
     for key in data:
         if stream_name(key) not in (*streams, *RESERVED, *settings):

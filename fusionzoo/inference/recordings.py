@@ -80,12 +80,12 @@ def _is_manifest(path: Path, spec: Spec) -> bool:
 def _columns_for(file: Path, spec: Spec) -> list[str]:
     """The one that it resembles. A video also fills those of its motion and sound."""
     if len(spec.columns) == 1:
-        return spec.columns
+        return list(spec.columns)
     try:
         found = describe(file, "").stream
     except (DataError, OSError) as error:
         raise DataError(f"{file}: {error}") from None
-    kinds = {spec.column(name): kind_of(own) for name, own in reversed(spec.streams.items())}
+    kinds = {name: kind_of(own) for name, own in spec.columns.items()}
     alike = [name for name, kind in kinds.items() if kind.resembles(found)]
     within = [name for name, kind in kinds.items() if found.kind in kind.also_within]
     if len(alike) > 1 or not alike + within:

@@ -27,8 +27,8 @@ WINDOWS_A_SECOND, MOST_WINDOWS = 50, 256
 DRAWN_WINDOWS = 400
 RESAMPLING_SECONDS = 0.005
 LOUDER, INAUDIBLE = 1.25, 1e-8  # as powers
-# The encoder's cost grows with the square of a window. Of a longer clip it hears the loudest parts.
-ENCODER, ENCODER_SECONDS, ENCODER_WINDOWS, SPARE = "whisper_tiny", 6.0, 8, 1.5
+# The encoder's cost grows with the square of a window, so a longer clip gets several.
+ENCODER, ENCODER_SECONDS, SPARE = "whisper_tiny", 6.0, 1.5
 USUAL_RATES = (8000, 11025, 16000, 22050, 32000, 44100, 48000, 96000)
 
 
@@ -116,7 +116,7 @@ class Handler(Picked):
         if not steps or given.keys() & {"samples", "multiple", "sample_rate"}:
             return {}
         usual, longest = seen.seconds or 1.0, seen.longest or 1.0
-        count = min(math.ceil(usual / ENCODER_SECONDS), ENCODER_WINDOWS)
+        count = math.ceil(min(usual, MOST_WINDOWS) / ENCODER_SECONDS)
         # Where lengths vary, other clips will be longer than those that were looked at.
         seconds = longest * (SPARE if longest > 1.05 * usual else 1) / count
         samples = 320 * math.ceil(50 * np.clip(seconds, 0.2, ENCODER_SECONDS) - 0.5)

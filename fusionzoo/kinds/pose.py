@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
@@ -82,7 +82,8 @@ class _PoseBuffer(FrameBuffer):
 class Handler(skeleton.Handler):
     """One of these follows one recording. Files of joints are read as any skeleton's are."""
 
-    buffer, may_be_empty = _PoseBuffer, True
+    buffer: ClassVar[Any] = _PoseBuffer
+    may_be_empty = True
 
     def __init__(self, stream: Skeleton) -> None:
         super().__init__(stream)
@@ -99,14 +100,17 @@ class Handler(skeleton.Handler):
     def open(self, cell: Any, name: str, rate: float | None = None) -> Any:
         format = format_of(cell)
         is_frames = format == "array" and self._are_frames(stored_array(cell, name).values.shape)
-        opener = _Pictures() if is_frames or format in _Pictures.formats else super()
-        return opener.open(cell, name, rate)
+        if is_frames or format in _Pictures.formats:
+            return _Pictures().open(cell, name, rate)
+        return super().open(cell, name, rate)
 
     def _are_frames(self, shape: tuple[int, ...]) -> bool:
         return len(shape) > 2 and not (self._fits(shape[1:]) or self._fits(shape[-2:]))
 
     def holds_several(self, shape: tuple[int, ...], is_list: bool) -> bool:
-        return (_Pictures() if self._are_frames(shape) else super()).holds_several(shape, is_list)
+        if self._are_frames(shape):
+            return _Pictures().holds_several(shape, is_list)
+        return super().holds_several(shape, is_list)
 
     def sample(self, source: Any, grids: list[Grid], period: float | None) -> list[np.ndarray]:
         if isinstance(source, Samples):

@@ -18,7 +18,7 @@ from fusionzoo.manifest.layouts import rows_in, spaced, table_layout, time_is_la
 from fusionzoo.manifest.rows import Manifest, Row
 from fusionzoo.readers.source import NoTrack
 from fusionzoo.spec import Spec, select_names, stream_name, stream_options
-from fusionzoo.streams import Audio, stream_kind
+from fusionzoo.streams import Audio, Stream, stream_kind
 
 RATES, EVENT_STEPS = (1, 2, 5, 10, 15, 25), 14
 FIELDS = ("streams", "classes", "steps", "rate", "task")
@@ -77,8 +77,8 @@ def describe_column(
     streams = (seen.stream for seen in alike)
     stream = max(streams, key=lambda each: (bool(each.names), layouts[str(each.to_dict())]))
     count = statistics.median_low([seen.count for seen in alike if seen.count] or [0])
-    seconds = [seen.seconds for seen in alike if seen.seconds] or [0]
-    usually, longest = statistics.median_low(seconds), max(seconds)
+    spans = [seen.seconds for seen in alike if seen.seconds] or [0.0]
+    usually, longest = statistics.median_low(spans), max(spans)
     return Description(stream, count or None, usually or None, longest or None)
 
 
@@ -114,7 +114,7 @@ def infer_spec(
     if not overrides.keys() & {"rate", "steps"}:
         key, choose = ("rate", _event_rate) if task == "continuous" else ("steps", _clip_steps)
         overrides[key] = choose(list(seen.values()))
-    steps, rate, inferred = overrides.get("steps"), overrides.get("rate", 0), {}
+    steps, rate, inferred = overrides.get("steps"), overrides.get("rate", 0), dict[str, Stream]()
     for name, found in seen.items():
         is_paced = steps or (rate and task == "continuous")
         stream = kind_of(found.stream).paced(found, steps, rate) if is_paced else found.stream

@@ -68,7 +68,9 @@ def adapted_spec(
 
 def check_streams(manifest: Manifest, spec: Spec) -> None:
     """Refuse a manifest that has none of a spec's streams, or one under another name."""
-    taken = {spec.column(key, manifest.streams): own for key, own in reversed(spec.streams.items())}
+    given = {name: own for name, own in spec.streams.items() if name in manifest.streams}
+    others = [name for name in spec.streams if name not in given]
+    taken = given | (spec.select(others).columns if others else {})
     spare = [name for name in manifest.streams if name not in taken]
     for name in taken.keys() - set(manifest.streams):
         for other in spare:

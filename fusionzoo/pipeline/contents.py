@@ -25,8 +25,11 @@ class Contents:
 
     def __init__(self, rows: Sequence[Row], loader: Loader) -> None:
         self._is_whole, spec = loader.spec.task == "continuous", loader.spec
-        streams = {spec.column(name): stream for name, stream in reversed(spec.streams.items())}
-        names = sorted(streams)
+        # A derived stream may have a column of its own.
+        given = {
+            name: own for name, own in spec.streams.items() if any(name in r.cells for r in rows)
+        }
+        names = sorted(streams := spec.columns | given)
         keys = {
             row: [(n, row.recording(n)) if n in row.cells else None for n in names] for row in rows
         }

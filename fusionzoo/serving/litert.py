@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import flatbuffers
-import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 
 from fusionzoo.errors import OutputError, failing_as
 from fusionzoo.inference.description import METADATA_KEY
@@ -14,8 +14,6 @@ from fusionzoo.serving.portable import portable_function
 
 
 def write(model: FusionModel, path: Path, quantize: bool) -> None:
-    from ai_edge_litert import schema_py_generated as schema
-
     function, root = portable_function(model)[0].get_concrete_function(), tf.Module()
     root.weights = list(function.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], root)
@@ -26,7 +24,7 @@ def write(model: FusionModel, path: Path, quantize: bool) -> None:
 
     entry, buffer = schema.MetadataT(), schema.BufferT()
     entry.name, entry.buffer = METADATA_KEY, len(content.buffers)
-    buffer.data = np.frombuffer(json.dumps(model.description()).encode(), np.uint8)
+    buffer.data = list(json.dumps(model.description()).encode())
     content.buffers.append(buffer)
     content.metadata = [*(content.metadata or ()), entry]
     builder = flatbuffers.Builder()

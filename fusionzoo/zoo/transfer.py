@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fusionzoo.errors import SpecError, log
+from fusionzoo.kinds import from_scratch
 from fusionzoo.models import COMBINATION, FusionModel, builder_named, fits
 from fusionzoo.provenance import Rebuilt
 from fusionzoo.spec import Spec, select_names, stream_name
@@ -30,6 +31,8 @@ def adapt(
         for name, stream in source.spec.streams.items()
     }
     target = spec or source.spec.replace(streams=renamed)
+    if not any(each.encoder or each.source for each in renamed.values()):
+        target = from_scratch(target)  # as the model's own streams were prepared
     if streams is not None:
         target = target.select(streams)
     if classes is not None:

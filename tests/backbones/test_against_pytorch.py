@@ -8,7 +8,7 @@ from skimage.data import coffee
 
 import fusionzoo as fz
 from fusionzoo.backbones.checkpoints import read_state
-from fusionzoo.backbones.registry import BACKBONES
+from tests.helpers import downloaded
 
 torch = pytest.importorskip("torch", reason="`make test-slow` installs it")
 
@@ -49,15 +49,6 @@ def photograph():
 def for_torch(pixels):
     scaled = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     return torch.tensor(scaled, dtype=torch.float32).movedim(-1, 1)
-
-
-def downloaded(name):
-    try:
-        return BACKBONES[name].checkpoint.fetch()
-    except fz.PresetError as error:
-        if "could not be downloaded" not in str(error):
-            raise
-        pytest.skip("Hugging Face cannot be reached")
 
 
 @pytest.mark.parametrize("name", ["resnet18", "mobilenetv3_small", "vgg16"])

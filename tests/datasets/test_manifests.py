@@ -79,7 +79,7 @@ def test_real_mex(real_data, tmp_path):
     table = fz.make_manifest("mex", tmp_path)
     assert set(table.end - table.start) == {5}
     assert len(fz.make_manifest("mex", tmp_path, window=0)) == 8
-    report = fz.check(table)
+    report = fz.check(table, pretrained=False)
     assert (report.problems, len(report.classes)) == ([], 7)
     assert [stream.shape for stream in report.spec.streams.values()] == [
         (3,),
@@ -94,7 +94,7 @@ def test_real_grid(real_data):
     assert len(table) == 784 * 6
     assert " ".join(table.label[:6]) == "bin blue at f two now"
     assert (table.start[0], table.end[0]) == (0.95, 1.18)
-    report = fz.check(table[:12])
+    report = fz.check(table[:12], pretrained=False)
     assert (report.problems, report.missing) == ([], {})
     assert [stream.kind for stream in report.spec.streams.values()] == ["video", "flow", "audio"]
 

@@ -66,7 +66,8 @@ def test_a_changed_frame_in_a_folder_is_noticed(tmp_path):
 
     for value in (50, 200):
         Image.new("L", (8, 8), value).save(tmp_path / "1.png")
-        assert (fz.MultimodalSequence({"video": [tmp_path]})[0][0]["video"] == value).all()
+        data = fz.MultimodalSequence({"video": [tmp_path]}, pretrained=False)
+        assert (data[0][0]["video"] == value).all()
 
 
 def test_the_size_is_bounded_and_what_is_used_stays(tmp_path):

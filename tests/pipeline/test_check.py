@@ -57,7 +57,7 @@ def bursts(tmp_path_factory):
 
 @pytest.mark.parametrize("given", [{}, {"wrist_offset": [0.3]}])
 def test_sync_finds_the_offset_from_motion(bursts, given):
-    summary = fz.check({**bursts, **given}, sync=True).summary()
+    summary = fz.check({**bursts, **given}, sync=True, pretrained=False).summary()
     offsets = dict(re.findall(r"suggested (\w+)_offset (\S+) s", summary))
     assert float(offsets["wrist"]) == pytest.approx(0.8, abs=0.06)
     assert float(offsets["audio"]) == pytest.approx(0, abs=0.06)
@@ -65,6 +65,6 @@ def test_sync_finds_the_offset_from_motion(bursts, given):
 
 def test_the_preview_draws_every_stream(bursts, tmp_path):
     table = {**bursts, "flow": bursts["video"], "wrist_offset": [0.8], "label": ["$<b>^{"]}
-    assert not fz.check(table, preview=tmp_path / "p.png").problems
+    assert not fz.check(table, pretrained=False, preview=tmp_path / "p.png").problems
     picture = np.asarray(Image.open(tmp_path / "p.png").convert("L"))
     assert all((band < 240).mean() > 0.02 for band in np.array_split(picture, 4))

@@ -74,7 +74,7 @@ def test_a_video_in_another_container_is_a_copy(tmp_path):
             packet.stream = track
             target.mux(packet)
     table = {"video": [*files, tmp_path / "copy.mov"], "label": list("abba")}
-    report = fz.check({**table, "split": ["train", "train", "test", "test"]})
+    report = fz.check({**table, "split": ["train", "train", "test", "test"]}, pretrained=False)
     assert "1 of 2 test rows repeat training data: row 3 (copy.mov)" in str(report.warnings)
 
 
@@ -176,5 +176,7 @@ def test_classes_that_share_no_stream_are_refused():
 def test_the_sound_tracks_of_ucf101_give_its_classes_away(real_data):
     table = pd.read_csv(real_data / "ucf101/manifest.csv").groupby("label").head(4)
     files = [real_data / "ucf101" / name for name in table.video]
-    report = fz.check({"video": files, "audio": files, "label": table.label.tolist()})
+    report = fz.check(
+        {"video": files, "audio": files, "label": table.label.tolist()}, pretrained=False
+    )
     assert "whether audio is present gives the label away" in str(report.warnings)

@@ -105,13 +105,14 @@ def test_a_stream_under_another_name_is_an_error_and_not_a_missing_stream():
     ],
 )
 def test_a_kind_follows_from_the_name_and_the_arrays(name, shape, dtype, kind):
-    assert fz.MultimodalSequence({name: [np.ones(shape, dtype)]}).spec.streams[name] == kind
+    data = fz.MultimodalSequence({name: [np.ones(shape, dtype)]}, pretrained=False)
+    assert data.spec.streams[name] == kind
 
 
 def test_kinds_and_part_of_a_spec_override_what_is_inferred():
     table = {"rgb": [np.ones((5, 8, 8, 3), np.uint8)], "cnn": [np.ones((5, 300))]}
     overrides = {"steps": 4, "streams": {"rgb": {"size": 24, "crop": [0, 0, 0.5, 1]}}}
-    spec = fz.MultimodalSequence(table, overrides, kinds={"cnn": "signal"}).spec
+    spec = fz.MultimodalSequence(table, overrides, kinds={"cnn": "signal"}, pretrained=False).spec
     assert spec.streams["rgb"] == fz.Video(24, crop=(0, 0, 0.5, 1))
     assert (spec.steps, spec.streams["cnn"].kind) == (4, "signal")
 

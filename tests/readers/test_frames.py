@@ -97,7 +97,9 @@ def test_a_cut_frame_is_named(tmp_path):
 
 def test_real_colour_and_depth_frames(real_data):
     folder = real_data / "formats/rgbd-frames"
-    data = fz.MultimodalSequence({"a": [folder / "*.color.jpg"], "b": [folder / "*.depth.png"]})
+    data = fz.MultimodalSequence(
+        {"a": [folder / "*.color.jpg"], "b": [folder / "*.depth.png"]}, pretrained=False
+    )
     assert [stream.kind for stream in data.spec.streams.values()] == ["video", "depth"]
     depth = prepared(fz.Depth((480, 640), resize=(480, 640)), folder / "*.depth.png")
     assert np.array_equal(depth[5, ..., 0], Image.open(folder / "frame-000005.depth.png"))

@@ -72,7 +72,7 @@ def test_a_video_without_sound_is_missing_audio_and_counted(tmp_path):
     mute = write_video(tmp_path / "mute.mp4", numbered(25))
     loud = write_video(tmp_path / "loud.mp4", numbered(25), sound=chirp(1, 48000))
     data = fz.MultimodalSequence(
-        {"video": [mute, loud], "audio": [mute, loud], "label": ["a", "b"]}
+        {"video": [mute, loud], "audio": [mute, loud], "label": ["a", "b"]}, pretrained=False
     )
     assert data.preload() == {"audio": 1}
     assert np.isnan(data[0][0]["audio"]).all((1, 2)).tolist() == [True, False]

@@ -67,3 +67,12 @@ def test_a_keras_file_of_any_format_has_the_parts_that_its_builder_records(name)
     stored, built = (fz.load(FIXTURES / f"{name}{end}") for end in (".keras", "-preset"))
     assert stored.parts.named.items() >= built.parts.named.items()
     assert stored.backbones.keys() == built.backbones.keys()
+
+
+@pytest.mark.parametrize("name", ["c3d_stitch.utd_rgbd", "c3d_midfusion.utd_rgbd"])
+def test_a_fused_c3d_preset_cut_to_one_stream_answers_as_without_the_other(name, tmp_path):
+    whole, cut = fz.load(name), fz.load(name, streams="video", rename={"rgb": "video"})
+    inputs = probe_inputs(whole.spec, 2)
+    expected = whole.scores({**inputs, "depth": 0 * inputs["depth"]})
+    for model in (cut, fz.load(fz.save(cut, tmp_path / "cut"))):
+        assert np.allclose(model.scores({"video": inputs["rgb"]}), expected, atol=1e-5)

@@ -60,7 +60,7 @@ class Live:
         self.spec, self.patience = self.model.spec, patience
         if not patience >= 0:
             raise SpecError(f"patience must be 0 seconds or more, not {patience!r}.")
-        columns = self.spec.columns
+        columns = list(self.spec.columns)
         self.streams = columns if streams is None else select_names(streams, columns)
         self._fed = [name for name in self.spec.streams if self.spec.column(name) in self.streams]
         self._window, self._threshold, self._check_units = window, threshold, check_units

@@ -56,4 +56,5 @@ def paper_data(name: str, manifest: Any, **options: Any) -> MultimodalSequence:
             streams[key].pop("resize", None)
     dropped = ("steps", "rate") if own.keys() & {"steps", "rate"} else ()
     spec = {key: paper[key] for key in paper if key not in dropped} | own | {"streams": streams}
-    return MultimodalSequence(manifest, spec, streams=wanted, **options | {"pretrained": False})
+    options["pretrained"] = False  # the paper has its own extractors
+    return MultimodalSequence(manifest, spec, streams=wanted, **options)
