@@ -24,7 +24,10 @@ from fusionzoo.pipeline.survey import Gather
 
 FRAMES_A_CLIP = 4
 FRAME_RATE, NEW_LAYER_FACTOR, UPDATES_A_DECADE = 1e-3, 10.0, 10_000
+# The paper gives neither. Without them, a few batches can silence the network or blow it up.
+FC8_SPREAD, LONGEST_GRADIENT = 1e-3, 5.0
 MOST_SVM_STEPS, SVM_COST = 20_000, 0.01
+FREE_BIAS = 100  # liblinear penalises the bias too, unless its constant input is large
 
 
 def paper_stages(model: FusionModel, main: Stage) -> list[Stage]:
@@ -99,9 +102,18 @@ def _frame_classifier(name: str, model: FusionModel) -> FusionModel:
     blueprint = Blueprint("gethr", spec, model.blueprint.options)
     frames = FusionModel.combining(inputs, components, parts, blueprint)
     factor = 1.0 if stem.tunes_every_layer else NEW_LAYER_FACTOR
-    optimizer = TwoRateSGD.favouring(fc7.weights + fc8.weights, factor, FRAME_RATE, momentum=0.9)
+    options = {"momentum": 0.9, "global_clipnorm": LONGEST_GRADIENT}
+    optimizer = TwoRateSGD.favouring(fc7.weights + fc8.weights, factor, FRAME_RATE, **options)
     frames.compile_like(frames, optimizer=optimizer)
+    _start_undecided(fc8)
     return frames
+
+
+def _start_undecided(fc8: Any) -> None:
+    """Random scores are sure and wrong, and the quickest cure is to switch the features off."""
+    kernel, bias = fc8.get_weights()
+    if fc8.trainable and kernel.any() and not bias.any():  # it has never trained
+        fc8.set_weights([kernel * (FC8_SPREAD / kernel.std()), bias])
 
 
 def _fit_svms(model: FusionModel, data: Batches, gather: Gather) -> None:
@@ -114,7 +126,7 @@ def _fit_svms(model: FusionModel, data: Batches, gather: Gather) -> None:
             reader = keras.Model(model.input[name], head.input)
             own = zip(*_steps(reader, data, name, MOST_SVM_STEPS // len(gather(None))), strict=True)
             features, truth = (np.concatenate(gather(np.concatenate(part))) for part in own)
-            head.set_weights(_linear_svms(features, truth > 0, model.spec.task == "multi"))
+            head.set_weights(_linear_svms(features, truth > 0, model.spec.task))
 
 
 def _steps(reader: Any, data: Batches, name: str, most: int) -> Iterator[tuple[np.ndarray, ...]]:
@@ -128,19 +140,24 @@ def _steps(reader: Any, data: Batches, name: str, most: int) -> Iterator[tuple[n
         yield features[present][chosen], truth[present][chosen]
 
 
-def _linear_svms(features: np.ndarray, truth: np.ndarray, multi_label: bool) -> list[np.ndarray]:
+def _linear_svms(features: np.ndarray, truth: np.ndarray, task: str) -> list[np.ndarray]:
     """One class against the rest, with margins scaled so that they make good probabilities."""
     from scipy import optimize, special
     from sklearn.svm import LinearSVC
 
+    options = {"C": SVM_COST}
+    if task == "single":
+        # Steps at rest have their clip's label too, and a close fit learns who rests how.
+        # Only the classes' order counts here, so the margins may shrink as far as they like.
+        options = {"C": 1 / max(len(features), 1), "intercept_scaling": FREE_BIAS}
     kernel, bias = np.zeros((features.shape[1], truth.shape[1])), np.where(truth.all(0), 2.0, -2.0)
     for index in np.flatnonzero(truth.any(0) & ~truth.all(0)):
-        svm = LinearSVC(C=SVM_COST, dual=False, tol=1e-2).fit(features, truth[:, index])
+        svm = LinearSVC(dual=False, tol=1e-2, **options).fit(features, truth[:, index])
         kernel[:, index], bias[index] = svm.coef_[0], svm.intercept_[0]
     margins = features @ kernel + bias
 
     def cost(scale: float) -> float:
-        if multi_label:
+        if task == "multi":
             return float(-special.log_expit(scale * np.where(truth, margins, -margins)).sum())
         return float(-special.log_softmax(scale * margins, axis=1)[truth].sum())
 
