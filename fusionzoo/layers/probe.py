@@ -31,11 +31,12 @@ class Probe(Float32):
     def build(self, shapes: list[tuple[int, ...]]) -> None:
         width = shapes[0][-1]
         self.mean = self.statistic("mean", (width,))
-        self.factor = self.statistic("factor", (width,))
+        self.factor = self.statistic("factor", (width,), "ones")
         self.kernel = self.statistic("kernel", (2 * self.waves or width, self.classes))
         self.bias = self.statistic("bias", (self.classes,))
-        self.sharpness = self.statistic("sharpness", ())
+        self.sharpness = self.statistic("sharpness", (), "ones")
         self.shift = self.statistic("shift", (self.classes,))
+        self.fits = self.statistic("fits", ())
         self.skill = self.statistic("skill", ())  # in validation: 0 is chance, and 1 no error
 
     def call(self, inputs: list[Tensor]) -> list[Tensor]:

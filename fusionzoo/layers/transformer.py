@@ -6,6 +6,7 @@ import numpy as np
 from keras import ops
 
 from fusionzoo.layers.base import Float32, Layer, Tensor
+from fusionzoo.layers.masking import pad_time
 
 CUBIC = -0.75  # PyTorch's bicubic kernel
 
@@ -74,8 +75,8 @@ class PatchTokens(Layer):
         rows, columns = (ops.cast(_bicubic(self.side, n), patches.dtype) for n in (height, width))
         grid = ops.matmul(rows, ops.reshape(grid, (self.side, -1)))
         grid = ops.matmul(columns, ops.reshape(grid, (height, self.side, channels)))
-        tokens = ops.reshape(patches + grid, (-1, height * width, channels))
-        return ops.concatenate([0 * tokens[:, :1] + (self.cls_token + first), tokens], 1)
+        added = ops.concatenate([self.cls_token + first, ops.reshape(grid, (1, -1, channels))], 1)
+        return pad_time(ops.reshape(patches, (-1, height * width, channels)), 1, 0) + added
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (shape[0], 1 + shape[1] * shape[2], shape[3])

@@ -15,7 +15,7 @@ import keras
 import numpy as np
 
 from fusionzoo.kinds import kind_of, spread_views
-from fusionzoo.layers.base import layers_within
+from fusionzoo.layers.base import layers_within, on_tensorflow
 from fusionzoo.manifest.rows import Row
 from fusionzoo.models.parts import Parts
 from fusionzoo.parallel import progress
@@ -60,6 +60,9 @@ class Frozen:
     def _fronts(self) -> dict[str, tuple[keras.Model, Any]]:
         """With their keys in the cache. Made late, since a checkpoint may change their weights."""
         fronts = {name: keras.Model(self.model.input[name], cut) for name, cut in self.cuts.items()}
+        for name, front in fronts.items():
+            if self.model.spec.streams[name].encoder and self.spec.steps:
+                front.compile(jit_compile=on_tensorflow())  # a third faster, for a transformer
         return {
             name: (front, (self.model.backbones[name].digest(), _architecture(front)))
             for name, front in fronts.items()

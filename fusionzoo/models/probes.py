@@ -85,7 +85,7 @@ class Probes:
             return
         truth = np.concatenate([one_hot(e.truth, found["probabilities"]) for found, e in parts])
         groups = np.concatenate([each.groups for _, each in parts])
-        is_first = not any(layer.sharpness.numpy() for layer in self.model.probes.values())
+        is_first = not any(layer.fits.numpy() for layer in self.model.probes.values())
         for name, layer in self.model.probes.items():
             pairs = (found["probed"][name] for found, _ in parts)
             features, present = map(np.concatenate, zip(*pairs, strict=True))
@@ -102,7 +102,7 @@ class Probes:
 
 def _fit(layer: Probe, examples: Examples) -> None:
     features, truth, groups, is_new = examples
-    if is_first := not layer.sharpness.numpy():
+    if is_first := not layer.fits.numpy():
         deviation = features.std(0, dtype=float)
         floor = 0.01 * np.median(deviation) + 1e-6
         layer.mean.assign(features.mean(0, dtype=float))
@@ -121,6 +121,7 @@ def _fit(layer: Probe, examples: Examples) -> None:
     best = int(np.argmin([cost for cost, *_ in judged]))
     layer.kernel.assign_add((values.T @ fits[best][0]).astype(np.float32))
     layer.bias.assign_add(fits[best][0].sum(0).astype(np.float32))
+    layer.fits.assign_add(1.0)
     if counts.any():
         layer.sharpness.assign(judged[best][1])
         layer.skill.assign(judged[best][2])

@@ -19,7 +19,7 @@ WARM_UP = 0.08
 # The length of a stage before or after the main one, as a share of it.
 SHORT_STAGE = 0.25
 # Of the usual updates, where every stream has pretrained features.
-PRETRAINED_SHARE = 0.35
+PRETRAINED_SHARE = 0.3
 
 # The share of the compiled rate to use, by the progress from 0 to 1, the epoch and the update.
 type Schedule = Callable[[float, int, int], float]

@@ -57,8 +57,12 @@ def best_mix(
     return _settings(logs)
 
 
-def fit_combination(model: FusionModel, val: Batches, workers: Workers) -> dict[str, float]:
-    """Set the weights that best explain `val`. Returns each component's accuracy on it."""
+def fit_combination(
+    model: FusionModel, head: FusionModel, val: Batches, workers: Workers
+) -> dict[str, float]:
+    """Set the weights that best explain `val`, which `head` takes. Returns each component's
+    accuracy on it.
+    """
     truths = []
 
     def inputs() -> Iterator[Batch]:
@@ -66,7 +70,7 @@ def fit_combination(model: FusionModel, val: Batches, workers: Workers) -> dict[
             truths.append(batch[1].reshape(-1, batch[1].shape[-1]))
             yield batch[0]
 
-    own = component_table(model, inputs()), np.concatenate(truths)
+    own = component_table(head, inputs()), np.concatenate(truths)
     scores, truth = (np.concatenate(workers.gather(part)) for part in own)
     known = ~np.isnan(scores[..., 0]).all(1)
     scores, truth = scores[known], truth[known]

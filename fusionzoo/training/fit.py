@@ -125,11 +125,11 @@ def run_recipe(
         short = math.ceil(SHORT_STAGE * epochs)
         is_enough = len(trial.val) >= FEWEST_HELD_OUT * workers.count
         if is_enough and runner.run(trial.train, short, title="Weighing components"):
-            notes["accuracy"] = fit_combination(*runner.answering(trial.val), workers)
+            notes["accuracy"] = fit_combination(model, *runner.answering(trial.val), workers)
             notes["evidence"] = calibration.trial_evidence(runner, trial.train, trial.val)
     history = runner.run(split.train, epochs, split.val, callbacks)
     if weigh and runner.unseen:
-        notes["accuracy"] = fit_combination(*runner.answering(runner.unseen), workers)
+        notes["accuracy"] = fit_combination(model, *runner.answering(runner.unseen), workers)
     elif weigh and split.val:
         log.warning("The model had trained on the validation rows, so they weighed nothing.")
     # Where the past is not all known, the held-out rows may have been in it.

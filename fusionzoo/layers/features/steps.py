@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from keras import ops
 
-from fusionzoo.layers.base import Float32, Layer, Tensor
+from fusionzoo.layers.base import PORTABLE, Float32, Layer, Tensor, traced_for
 from fusionzoo.layers.masking import filled, finite, flatten_steps, known_mean, spread, step_mean
 from fusionzoo.layers.memory import so_far, with_past
 
@@ -132,7 +132,8 @@ def picture_outline(frames: Tensor, depth: bool) -> Tensor:
     height, width = frames.shape[2:4]
     rows, columns = (-(-side // OUTLINE_SIDE) for side in (height, width))
     flat = ops.reshape(frames, (-1, height, width, math.prod(frames.shape[4:])))
-    flat = ops.cast(flat, "float32")[:, ::rows, ::columns, :4]
+    flat = ops.cast(flat, "float32") if traced_for(PORTABLE) else flat  # which cannot cut uint16
+    flat = ops.cast(flat[:, ::rows, ::columns, :4], "float32")
     is_float = "float" in str(frames.dtype)
     known = flat > 1 if depth else finite(flat)
     present = ops.any(known if is_float else flat > 0, (1, 2, 3), keepdims=True)

@@ -36,7 +36,8 @@ class Shown(NamedTuple):
 def shown_from(data: Batches, fed: Batches | None = None, augment: bool = False) -> Iterator[Shown]:
     """Some rows of every class, plain and then perhaps augmented. `fed` has the same rows."""
     values = data.spec.values_in(data.spec.steps or 1024)
-    size = data.batch_size if data.splicer else int(np.clip(BATCH_VALUES // values, 2, BATCH_SIZE))
+    most = BATCH_VALUES * (4 if fed and fed.substitute else 1)  # no backbone runs on them then
+    size = data.batch_size if data.splicer else int(np.clip(most // values, 2, BATCH_SIZE))
     enough = np.clip(
         FEWEST_A_CLASS * len({row.label for row in data.rows}), MOST_ROWS, 4 * MOST_ROWS
     )
