@@ -16,7 +16,8 @@ import fusionzoo as fz
 EPOCHS, FINE_TUNING_EPOCHS = 24, 8
 
 table = fz.make_manifest("utd-mhad", sys.argv[1]).dropna(subset="rgb")
-data, test = fz.MultimodalSequence(table, streams="rgb,depth"), table[table.split == "test"]
+data = fz.MultimodalSequence(table, streams="rgb,depth", pretrained=False)
+test = table[table.split == "test"]
 spec, right = data.spec, {}
 
 

@@ -1,6 +1,6 @@
 """The streams that an inferred spec derives from a column, and those that it gives an encoder."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,7 +29,7 @@ def possible(manifest: Manifest, options: Mapping[str, Options]) -> dict[str, st
 
 
 def chosen(
-    streams: str | Iterable[str] | None, manifest: Manifest, known: Iterable[str]
+    streams: str | Iterable[str] | None, usual: Sequence[str], known: Collection[str]
 ) -> tuple[list[str], list[str]]:
     """The names that are wanted, and those that are not, as in `video,-pose`."""
     given = streams.split(",") if isinstance(streams, str) else list(streams or ())
@@ -37,7 +37,7 @@ def chosen(
     wanted = [name for name in given if name not in unwanted]
     is_all = streams is None or (unwanted and not wanted)
     wanted, unwanted = (select_names(each, known) for each in (wanted, unwanted))
-    return [n for n in (manifest.streams if is_all else wanted) if n not in unwanted], unwanted
+    return [n for n in (usual if is_all else wanted) if n not in unwanted], unwanted
 
 
 def not_derived(name: str, column: str) -> DataError:

@@ -99,7 +99,7 @@ def infer_spec(
     columns = derived.possible(manifest, options) if pretrained else {}
     columns = {name: name for name in manifest.streams} | columns
     select_names(options, columns)
-    wanted, unwanted = derived.chosen(streams, manifest, columns)
+    wanted, unwanted = derived.chosen(streams, manifest.streams, columns)
     names, seen = [name for name in manifest.streams if name in map(columns.get, wanted)], {}
     for name in names:
         options[name] = {**manifest.settings.get(name, {}), **options.get(name, {})}

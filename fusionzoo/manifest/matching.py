@@ -8,10 +8,11 @@ from typing import Any
 from fusionzoo.errors import DataError
 from fusionzoo.kinds import kind_of
 from fusionzoo.kinds.common.series import SeriesKind
+from fusionzoo.manifest.derived import chosen
 from fusionzoo.manifest.infer import describe_column, infer_spec
 from fusionzoo.manifest.layouts import table_layout
 from fusionzoo.manifest.rows import Manifest
-from fusionzoo.spec import Spec, select_names, stream_options
+from fusionzoo.spec import Spec, stream_options
 from fusionzoo.streams import Stream
 
 
@@ -37,31 +38,33 @@ def adapted_spec(
     changes_time = overrides.keys() & {"steps", "rate"} or needs_rate
     if not changes_time:
         kept.update({"steps": spec.steps} if spec.steps else {"rate": spec.rate})
-    own_kinds = {name: spec.streams[name].kind for name in shared if name in spec.streams}
-    derived = {k: v for k, v in spec.streams.items() if k not in manifest.streams and v.source}
-    wanted = select_names(streams or shared, [*manifest.streams, *derived])
-    derived = {k: v for k, v in derived.items() if k in wanted or v.source in wanted}
-    columns = [spec.column(name) if name in derived else name for name in wanted]
+    derived = {k: v for k, v in spec.streams.items() if v.source and k not in manifest.streams}
+    wanted, unwanted = chosen(streams, shared, [*manifest.streams, *derived])
+    derived = {
+        name: stream
+        for name, stream in derived.items()
+        if name in wanted or (stream.source in wanted and name not in unwanted)
+    }
     changes = stream_options(overrides.get("streams", {}))
     given = {**kept, **overrides, "streams": {k: changes[k] for k in changes.keys() - derived}}
-    target, result = infer_spec(manifest, columns, {**own_kinds, **kinds}, given), {}
-    for name in target.streams:
-        result[name], own = target.streams[name], spec.streams.get(name)
-        if own is None or own.kind != result[name].kind:
+    own_kinds = {name: spec.streams[name].kind for name in shared if name in spec.streams}
+    columns = [spec.column(name) if name in derived else name for name in wanted]
+    target = infer_spec(manifest, columns, {**own_kinds, **kinds}, given)
+    # A column that is only the source of a stream does not become one.
+    names = [name for name in target.streams if name in (wanted if streams else spec.streams)]
+    result = {}
+    for name in sorted([*names, *derived], key=lambda name: [*spec.streams, name].index(name)):
+        own = spec.streams.get(name)
+        found = result[name] = target.streams.get(name) or derived[name].replace(multiple=1)
+        # What was sized for a whole clip would not do for each step.
+        if own is None or own.kind != found.kind or (own.steps and target.rate):
             continue
-        own = kind_of(own).moved_to(result[name])
+        own = kind_of(own).moved_to(found)
         if changes_time:
-            own = own.replace(multiple=result[name].multiple)
+            own = own.replace(multiple=found.multiple)
         # `moved_to` has taken the given columns already, in the model's order.
         own_options = {k: v for k, v in changes.get(name, {}).items() if k != "columns"}
         result[name] = kind_of(own).overridden(own_options)
-    takes = (streams and set(wanted)) or spec.streams.keys()  # a column may only be a source
-    result = {name: stream for name, stream in result.items() if name in takes}
-    for name, own in derived.items():
-        own = own.replace(multiple=1) if changes_time else own
-        result[name] = kind_of(own).overridden(changes.get(name, {}))
-    order = [*spec.streams, *result]
-    result = dict(sorted(result.items(), key=lambda pair: order.index(pair[0])))
     same = set(target.classes) == set(spec.classes) and "classes" not in overrides
     return target.replace(streams=result, classes=spec.classes if same else target.classes)
 

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -103,17 +104,13 @@ def _build(
     name: str,
 ) -> Manifest:
     named, classes = ([*spec.streams, *spec.columns], spec.classes) if spec else ([], ())
-    columns: dict[str, list[Any]] = {}
-    for title, cells in pairs:
-        if title.strip() and stream_name(title) in columns:
-            raise DataError(f"two columns are named {stream_name(title)!r}. Rename one.")
-        if title.strip():
-            columns[stream_name(title)] = cells
+    titled = [(stream_name(title), cells) for title, cells in pairs if title.strip()]
+    columns = dict(titled)
     if not columns or not pairs[0][1]:
         raise DataError("it has no rows. Give at least one sample.")
     streams = tuple(
         title
-        for title, cells in columns.items()
+        for title, cells in titled
         if title not in RESERVED and (title in named or _holds_recordings(title, cells, folder))
     )
     if not streams:
@@ -121,6 +118,9 @@ def _build(
             f"none of its columns ({', '.join(columns)}) holds paths of recordings. Add a column "
             "for each stream, with a header, and a file or frame folder in each cell."
         )
+    for title, count in Counter(title for title, _ in titled).items():
+        if count > 1:
+            raise DataError(f"two columns are named {title!r}. Rename one.")
     sources = meanings(columns, streams)
     notes = [
         f"the column {as_typed(source.title)} is read as {name.replace('duration', 'end - start')}."

@@ -1,7 +1,7 @@
 """Fits a model's linear classifiers in closed form, validated on each subject in turn."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,8 +18,6 @@ from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.survey import Gather, alone
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from fusionzoo.models.base import FusionModel
 
 # The time of a fit grows with the cube of its rows.
@@ -80,14 +78,18 @@ class Probes:
         class_weights: np.ndarray | None = None,
         gather: Gather = alone,
     ) -> None:
-        parts = [(head.looked_into(each.fed), each) for each in shown] if self._before else []
-        if not parts:
+        """From batches of any origin. Unless `is_new` says so, the model may have seen them."""
+        probed, marks = [], []
+        for each in shown if self._before else ():
+            found = head.looked_into(each.fed)
+            probed.append(found["probed"])
+            marks.append((one_hot(each.truth, found["probabilities"]), each.groups))
+        if not probed:
             return
-        truth = np.concatenate([one_hot(e.truth, found["probabilities"]) for found, e in parts])
-        groups = np.concatenate([each.groups for _, each in parts])
+        truth, groups = map(np.concatenate, zip(*marks, strict=True))
         is_first = not any(layer.fits.numpy() for layer in self.model.probes.values())
         for name, layer in self.model.probes.items():
-            pairs = (found["probed"][name] for found, _ in parts)
+            pairs = (batch[name] for batch in probed)
             features, present = map(np.concatenate, zip(*pairs, strict=True))
             own = features, truth, groups, np.broadcast_to(is_new, len(truth))
             examples = Examples(*(np.concatenate(gather(each[present])) for each in own))

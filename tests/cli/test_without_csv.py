@@ -68,3 +68,12 @@ def test_the_exercise_preset_labels_a_long_upright_phone_video(real_data, pose_m
     clip = write_video(tmp_path / "IMG_1.mp4", [*upright, *upright[::-1]] * 2)
     [row] = printed("predict", "gethr.exercises", clip).itertuples()
     assert (row.id, row.label) == ("IMG_1.mp4", "BodyWeightSquats")
+
+
+def test_a_table_without_a_header_is_a_recording_too(tmp_path):
+    np.savetxt(tmp_path / "rest.csv", np.zeros((40, 3)), delimiter=",")
+    assert fz.prepare(fz.Spec({"x": fz.Signal(3)}, 2, 8), tmp_path / "rest.csv")["x"].shape == (
+        1,
+        8,
+        3,
+    )

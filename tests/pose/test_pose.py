@@ -6,6 +6,8 @@ import pytest
 from PIL import Image
 
 import fusionzoo as fz
+from fusionzoo.manifest.matching import adapted_spec
+from fusionzoo.manifest.reading import read_manifest
 from fusionzoo.pose.tracker import Tracker
 from tests.media import numbered, write_video
 
@@ -161,3 +163,20 @@ def test_live_pose_is_that_of_a_file(frames, time, monkeypatch):
     found = fz.detect(model, row, threshold=0.0, **window)
     assert [event.label for event in events] == found.label.tolist()
     assert np.allclose([event.score for event in events], found.score, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("streams", "overrides", "expected"),
+    [
+        (None, {}, {"video": 3, "pose": None}),
+        ("video,-pose", {}, {"video": 3}),
+        ("pose", {}, {"pose": None}),
+        (None, {"task": "continuous"}, {"video": None, "pose": None}),
+    ],
+)
+def test_fine_tuning_keeps_derived_streams(streams, overrides, expected):
+    own = SPEC.replace(streams={"video": fz.Video(28, steps=3, encoder="small"), "pose": POSE})
+    rows = {"video": [numbered(20)] * 2, "video_rate": [10, 10], "label": ["a", "b"]}
+    spec = adapted_spec(own, read_manifest(rows), streams, {}, overrides)
+    assert {name: stream.steps for name, stream in spec.streams.items()} == expected
+    assert spec.streams.get("pose", POSE) == POSE

@@ -11,7 +11,7 @@ import fusionzoo as fz
 from fusionzoo.models.migrations import FORMAT_VERSION
 from fusionzoo.zoo.catalog import released
 from fusionzoo.zoo.weights import probe_inputs
-from tests.helpers import FIXTURES, separable
+from tests.helpers import FIXTURES, downloaded, separable
 
 PRESET = FIXTURES / "format1-preset"
 RELEASED = "gethr.utd_skeleton_inertial"
@@ -72,18 +72,22 @@ def test_a_preset_that_magnifies_rounding_opens_on_another_processor(tmp_path):
     assert fz.load(folder).count_params() == 6033
 
 
-def test_released_presets_load_and_fit_the_size_limits():
+def test_released_presets_fit_the_size_limits():
     sizes = [
         sum(file.stat().st_size for file in folder.iterdir()) for folder in released().values()
     ]
     assert max(sizes) <= 10e6
     assert sum(sizes) <= 40e6
-    for entry in fz.list_presets():
-        loaded = fz.load(entry["name"])
-        assert (loaded.count_params(), list(loaded.spec.streams)) == (
-            entry["parameters"],
-            entry["streams"],
-        )
+
+
+@pytest.mark.parametrize("entry", fz.list_presets(), ids=lambda entry: entry["name"])
+def test_released_presets_load(entry):
+    config = json.loads((released()[entry["name"]] / "preset.json").read_text())
+    for stream in config.get("referred_backbones", ()):
+        downloaded(config["options"]["features"][stream])
+    loaded = fz.load(entry["name"])
+    assert loaded.count_params() == entry["parameters"]
+    assert list(loaded.spec.streams) == entry["streams"]
 
 
 def test_the_utd_preset_recognises_its_training_subjects_real_files(real_data):
