@@ -41,9 +41,8 @@ class Method:
         names = [*self.spec.streams, *(f"-{name}" for name in self.left_out)]
         words = ["--model", self.builder, "--streams", ",".join(names)]
         streams = self.spec.streams.values()
-        if self.builder == "gethr" and not (
-            self.left_out or any(s.encoder or s.source for s in streams)
-        ):
+        is_pretrained = self.left_out or any(each.encoder or each.source for each in streams)
+        if self.builder == "gethr" and not is_pretrained:
             words += ["--no-pretrained"] * any(kind_of(each).has_pretrained for each in streams)
         for key, value in self.options.items():
             words += ["--option", f"{key}={value if isinstance(value, str) else json.dumps(value)}"]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,14 @@ class Handler(FramesKind):
         that learns from scratch can, and the encoder is added beside it.
         """
         view = {key: given[key] for key in ("crop", "homography", "channels") if key in given}
-        has_people, shape = pose.glance(sources, self.overridden(view).crop)  # type: ignore[attr-defined]
+        has_people, shape = pose.glance(sources, replace(self.stream, **view).crop)
         body = {"kind": "skeleton", "joints": pose.JOINTS, "crop": view.get("crop")}
         if not steps:  # the encoder is too slow for every step of a live stream
             return {"pose": body} if has_people else {}
         frames = min(math.ceil((seen.seconds or 60) / SECONDS_A_FRAME), MOST_FRAMES, steps)
         looks = {"size": _in_patches(*shape), "steps": frames, "encoder": ENCODER}
         if has_people:
+            looks["steps"] = None if "multiple" in given else frames
             return {"": looks, "pose": body | {"multiple": math.ceil(POSES_A_CLIP / steps)}}
         return {"appearance": {"kind": "video", **looks, **view}}
 

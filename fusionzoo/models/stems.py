@@ -8,6 +8,7 @@ import keras
 
 from fusionzoo import layers
 from fusionzoo.layers.base import Tensor
+from fusionzoo.layers.features.summaries import stretched
 from fusionzoo.models.parts import Owner, Parts
 from fusionzoo.streams import Audio, Stream
 
@@ -167,7 +168,9 @@ class _Audio(Stem):
 
     def outline(self, raw: Tensor, causal: bool) -> Tensor:
         raw = layers.ShortWindows(self._count).call(raw) if self.stream.steps else raw
-        return layers.LogMel(self.stream.sample_rate, bands=12).call(raw)
+        bands = layers.LogMel(self.stream.sample_rate, bands=12).call(raw)
+        # Or a clip of two or three windows would look as rough as noise, and so foreign.
+        return stretched(bands, self._count) if self.stream.steps == 1 else bands
 
     def as_pictures(self, raw: Tensor) -> Tensor:
         return layers.Spectrogram(self.stream.sample_rate, name=self.own("spectrogram"))(raw)

@@ -22,6 +22,16 @@ def _statistics(values: Tensor) -> list[Tensor]:
     return [mean, deviation, ops.where(highest > -FAR, highest, 0.0)]
 
 
+def stretched(steps: Tensor, parts: int) -> Tensor:
+    """The means of so many equal stretches of the steps before the missing ones at the end."""
+    count = ops.sum(ops.cast(finite(steps[:, :, :1]), "float32"), 1, keepdims=True)
+    size = ops.maximum(count, 1.0) / parts
+    starts = size * np.arange(parts, dtype=np.float32)[:, None]
+    places = np.arange(steps.shape[1], dtype=np.float32)
+    overlaps = ops.relu(ops.minimum(starts + size, places + 1) - ops.maximum(starts, places))
+    return ops.where(count > 0, ops.matmul(overlaps / size, filled(steps)), float("nan"))
+
+
 class TokenSummary(Float32):
     """Tokens as one vector: their mean, deviation and maximum, and then either the class token
     or, with `parts`, the means of that many equal stretches of the tokens that are present.
@@ -31,20 +41,12 @@ class TokenSummary(Float32):
 
     def call(self, tokens: Tensor) -> Tensor:
         if self.parts:
-            found = [*_statistics(tokens), self._stretches(tokens)]
+            found = [*_statistics(tokens), stretched(tokens, self.parts)]
         else:
             found = [*_statistics(tokens[:, 1:]), tokens[:, :1]]
         return ops.reshape(
             ops.concatenate(found, 1), (-1, self.compute_output_shape(tokens.shape)[1])
         )
-
-    def _stretches(self, tokens: Tensor) -> Tensor:
-        count = ops.sum(ops.cast(finite(tokens[:, :, :1]), "float32"), 1, keepdims=True)
-        size = ops.maximum(count, 1.0) / self.parts
-        starts = size * np.arange(self.parts, dtype=np.float32)[:, None]
-        places = np.arange(tokens.shape[1], dtype=np.float32)
-        overlaps = ops.relu(ops.minimum(starts + size, places + 1) - ops.maximum(starts, places))
-        return ops.matmul(overlaps / size, filled(tokens))
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (shape[0], (3 + (self.parts or 1)) * shape[2])
