@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fusionzoo.kinds import pose
 from fusionzoo.kinds.common.base import Description, Options
 from fusionzoo.kinds.common.frames import FramesKind
 from fusionzoo.kinds.common.variation import Variation
@@ -27,6 +26,8 @@ class Handler(FramesKind):
         """Where there are people, their pose tells the motion. Elsewhere, only the small network
         that learns from scratch can, and the encoder is added beside it.
         """
+        from fusionzoo.kinds import pose  # late, so that other video never waits for LiteRT
+
         view = {key: given[key] for key in ("crop", "homography", "channels") if key in given}
         has_people, shape = pose.glance(sources, replace(self.stream, **view).crop)
         body = {"kind": "skeleton", "joints": pose.JOINTS, "crop": view.get("crop")}

@@ -19,19 +19,22 @@ class Probe(Float32):
     all equal. `mask` says which of the stream's steps are present, and the fewer they are, the
     less sure it is.
 
-    `blocks` are the `(width, weight)` of the features' parts. With `waves`, it sees that many
-    random cosines of the features and as many sines, which stand for a Gaussian kernel.
+    The features may come in parts of these `widths`. Each of `emphases` then gives the parts their
+    shares, and the fit chooses one. With `waves`, it sees that many random cosines of the features
+    and as many sines, which stand for a Gaussian kernel.
     """
 
     classes: int
     multi_label: bool = False
-    blocks: Sequence[tuple[int, float]] = ()
+    widths: Sequence[int] = ()
+    emphases: Sequence[Sequence[float]] = ((1.0,),)
     waves: int = 0
 
     def build(self, shapes: list[tuple[int, ...]]) -> None:
         width = shapes[0][-1]
         self.mean = self.statistic("mean", (width,))
         self.factor = self.statistic("factor", (width,), "ones")
+        self.emphasis = self.statistic("emphasis", (width,), "ones")
         self.kernel = self.statistic("kernel", (2 * self.waves or width, self.classes))
         self.bias = self.statistic("bias", (self.classes,))
         self.sharpness = self.statistic("sharpness", (), "ones")
@@ -50,15 +53,17 @@ class Probe(Float32):
     def pooled(values: Tensor, mask: Tensor) -> Tensor:
         return (values if values.shape[1] == 1 else step_mean(values, mask))[:, 0]
 
+    def emphasise(self, shares: Sequence[float]) -> None:
+        widths = self.widths or self.emphasis.shape
+        self.emphasis.assign(np.repeat(np.sqrt(np.divide(shares, widths)), widths))
+
     def expanded(self, pooled: Tensor) -> Tensor:
         """What the classifier is linear in. A row has a length of about 1."""
-        blocks = self.blocks or ((pooled.shape[-1], 1.0),)
-        weights = np.concatenate([np.full(n, math.sqrt(w / n), np.float32) for n, w in blocks])
-        values = ops.clip((pooled - self.mean) * self.factor, -LIMIT, LIMIT) * weights
+        values = ops.clip((pooled - self.mean) * self.factor, -LIMIT, LIMIT) * self.emphasis
         if not self.waves:
             return values
         # RandomState, because NumPy promises that its stream never changes.
-        directions = np.random.RandomState(0).standard_normal((len(weights), self.waves))
+        directions = np.random.RandomState(0).standard_normal((pooled.shape[-1], self.waves))
         phases = ops.matmul(values, (FREQUENCY * directions).astype(np.float32))
         return ops.concatenate([ops.cos(phases), ops.sin(phases)], -1) / math.sqrt(self.waves)
 

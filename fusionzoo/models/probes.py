@@ -1,7 +1,7 @@
 """Fits a model's linear classifiers in closed form, validated on each subject in turn."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,6 +27,7 @@ PENALTIES, USUAL_PENALTY = (0.02, 0.1, 0.5), 0.1
 USUAL_SHARPNESS, PRIOR_SPREAD = 8.0, 0.5
 # Before held-out rows say more, a classifier that never errs outweighs another component so often.
 FAVOUR = 8.0
+SHARED_VARIANCE = 0.3
 
 
 class Examples(NamedTuple):
@@ -102,31 +103,62 @@ class Probes:
             self.model.get_layer(COMBINATION).shares.assign(usual_shares(self.model))
 
 
+class _Trial(NamedTuple):
+    """One way to fit, and what validation says of it."""
+
+    cost: float
+    sharpness: float
+    skill: float
+    emphasis: np.ndarray
+    weights: np.ndarray
+
+
 def _fit(layer: Probe, examples: Examples) -> None:
-    features, truth, groups, is_new = examples
+    features, truth, groups, counts = examples
     if is_first := not layer.fits.numpy():
-        deviation = features.std(0, dtype=float)
-        floor = 0.01 * np.median(deviation) + 1e-6
         layer.mean.assign(features.mean(0, dtype=float))
-        layer.factor.assign(1 / np.maximum(deviation, floor))
+        layer.factor.assign(_factors(features.var(0, dtype=float), layer.widths))
         layer.sharpness.assign(USUAL_SHARPNESS)
-    values, before = to_arrays((layer.expanded(features), layer.margins(features)))
-    # A row cannot be judged without its group if no other has its class.
-    having = np.array([truth[groups == each].any(0) for each in np.unique(groups)]).sum(0)
-    counts = (is_new | is_first) & ~(truth & (having < 2) & is_first).any(1)
-    gram = (values @ values.T).astype(float) + 1
-    penalties = PENALTIES if counts.any() else (USUAL_PENALTY,)
-    fits = [_ridge(gram, truth - before, groups, penalty) for penalty in penalties]
-    judged = [
-        _calibrated(truth[counts] - errors[counts], truth[counts], layer) for _, errors in fits
-    ]
-    best = int(np.argmin([cost for cost, *_ in judged]))
-    layer.kernel.assign_add((values.T @ fits[best][0]).astype(np.float32))
-    layer.bias.assign_add(fits[best][0].sum(0).astype(np.float32))
+        # A row cannot be judged without its group if no other has its class.
+        having = np.array([truth[groups == each].any(0) for each in np.unique(groups)]).sum(0)
+        counts = ~(truth & (having < 2)).any(1)
+    trials: list[_Trial] = []
+    for shares in layer.emphases if is_first else [None]:
+        if shares:
+            layer.emphasise(shares)
+        trials += _trials(layer, examples, counts)
+    best = min(trials, key=lambda trial: trial.cost)
+    layer.emphasis.assign(best.emphasis)
+    layer.kernel.assign_add(to_arrays(layer.expanded(features)).T @ best.weights)
+    layer.bias.assign_add(best.weights.sum(0))
     layer.fits.assign_add(1.0)
     if counts.any():
-        layer.sharpness.assign(judged[best][1])
-        layer.skill.assign(judged[best][2])
+        layer.sharpness.assign(best.sharpness)
+        layer.skill.assign(best.skill)
+
+
+def _factors(variances: np.ndarray, widths: Sequence[int]) -> np.ndarray:
+    """They give features a variance of 1. In parts, they do on average, and less to those that
+    hardly vary: the jitter of a joint that stays still must not count as much as one that moves.
+    """
+    if not widths:
+        return np.asarray(np.maximum(variances, 1e-4 * np.median(variances) + 1e-12) ** -0.5)
+    factors = []
+    for own in np.split(variances + 1e-12, np.cumsum(widths)[:-1]):
+        raised = own + SHARED_VARIANCE * own.mean()
+        factors.append((raised * np.mean(own / raised)) ** -0.5)
+    return np.concatenate(factors)
+
+
+def _trials(layer: Probe, examples: Examples, counts: np.ndarray) -> Iterator[_Trial]:
+    """With each penalty. Only the rows that `counts` marks are validated."""
+    features, truth, groups, _ = examples
+    values, before = to_arrays((layer.expanded(features), layer.margins(features)))
+    gram = (values @ values.T).astype(float) + 1
+    for penalty in PENALTIES if counts.any() else (USUAL_PENALTY,):
+        weights, errors = _ridge(gram, truth - before, groups, penalty)
+        judged = _calibrated((truth - errors)[counts], truth[counts], layer)
+        yield _Trial(*judged, layer.emphasis.numpy(), weights.astype(np.float32))
 
 
 def _ridge(
@@ -140,7 +172,7 @@ def _ridge(
     return weights, errors
 
 
-def _calibrated(margins: np.ndarray, truth: np.ndarray, layer: Probe) -> tuple[float, ...]:
+def _calibrated(margins: np.ndarray, truth: np.ndarray, layer: Probe) -> tuple[float, float, float]:
     """The cost of the best sharpness, that sharpness, and the skill."""
     usual = math.log(float(layer.sharpness.numpy()))
 

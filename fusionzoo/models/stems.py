@@ -18,7 +18,8 @@ FRAME_FILTERS = (16, 32, 48, 64)
 SMALLEST_PICTURE = 16
 # The first convolution of a wider vector spans no more steps than it must, to stay small.
 WIDEST_INPUT = 512
-MOVEMENT_WEIGHTS, WAVES = (0.5, 0.35, 0.15), 2048
+# The order of a movement is noise in an exercise that goes on, and is what tells gestures apart.
+MOVEMENT_EMPHASES, WAVES = ((0.5, 0.35, 0.15, 0.0), (0.22, 0.16, 0.07, 0.55)), 2048
 SHORT_WINDOWS, SHORTEST_WINDOW = 64, 320
 
 
@@ -140,8 +141,8 @@ class _Skeleton(Stem):
 
 class _Pose(_Skeleton):
     def described(self, raw: Tensor) -> tuple[Tensor, dict[str, Any]]:
-        blocks = list(zip(layers.Movement.WIDTHS, MOVEMENT_WEIGHTS, strict=True))
-        return layers.Movement(name=self.own("movement"))(raw), {"blocks": blocks, "waves": WAVES}
+        options = {"widths": layers.Movement.WIDTHS, "emphases": MOVEMENT_EMPHASES, "waves": WAVES}
+        return layers.Movement(name=self.own("movement"))(raw), options
 
 
 class _Audio(Stem):

@@ -67,6 +67,21 @@ def test_plain_fit_on_arrays_fits_it_too():
     assert linear_accuracy(model, poses(seed=1)) == 1
 
 
+@pytest.mark.slow
+def test_gestures_that_differ_only_in_their_order_are_told_apart():
+    def swipes(seed):
+        random, labels = np.random.default_rng(seed), np.arange(16) % 2
+        joints = np.random.default_rng(9).normal(0, 0.3, (33, 3)) + random.normal(
+            0, 0.01, (16, 8, 33, 3)
+        )
+        joints[:, :, 15:17, 0] += np.outer(2 * labels - 1, np.linspace(-0.3, 0.3, 8))[..., None]
+        return {"pose": joints, "label": np.array(["a", "b"])[labels]}
+
+    model = fz.build_gethr(SPEC.replace(classes=["a", "b"]), method="a", **SMALL)
+    fz.fit(model, swipes(0), epochs=1, weigh=False, verbose=False)
+    assert linear_accuracy(model, swipes(1)) == 1
+
+
 def test_plain_fit_runs_a_frozen_backbone_once(monkeypatch):
     monkeypatch.setitem(BACKBONES, "small", None)
     del BACKBONES["small"]

@@ -8,7 +8,7 @@ from keras import ops
 from fusionzoo.layers.base import Float32, Tensor
 from fusionzoo.layers.masking import filled, finite, known_mean
 
-FAR = 1e4
+FAR, COSINES = 1e4, 6
 # MediaPipe's nose, shoulders, elbows, wrists, hips, knees and ankles.
 BODY, HIPS = (0, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28), slice(7, 9)
 
@@ -69,10 +69,11 @@ class Unfold(Float32):
 
 class Movement(Float32):
     """A clip of MediaPipe's joints as one step: how the distances and slopes between joints, their
-    places, and the place of the hips vary. `WIDTHS` are those of the three parts.
+    places, and the place of the hips vary, and last, in what order the places change. `WIDTHS` are
+    those of the four parts.
     """
 
-    WIDTHS = (10 * math.comb(len(BODY), 2), 10 * len(BODY), 10)
+    WIDTHS = (10 * math.comb(len(BODY), 2), 10 * len(BODY), 10, 2 * len(BODY) * COSINES)
 
     def call(self, joints: Tensor) -> Tensor:
         steps, body = joints.shape[1], ops.take(joints, np.array(BODY, "int32"), axis=2)
@@ -85,10 +86,20 @@ class Movement(Float32):
             ops.reshape(places, (-1, steps, 2 * len(BODY))),
             ops.mean(places[:, :, HIPS], 2),
         )
-        return ops.concatenate([each for part in parts for each in self._course(part)], -1)
+        spreads = [each for part in parts for each in self._spread(part)]
+        return ops.concatenate([*spreads, self._order(parts[1])], -1)
 
     @staticmethod
-    def _course(values: Tensor) -> list[Tensor]:
+    def _order(values: Tensor) -> Tensor:
+        _, steps, width = values.shape
+        centred = filled(values - known_mean(values, finite(values), (1,)))
+        phases = np.pi * np.outer(np.arange(steps) + 0.5, np.arange(1, COSINES + 1)) / steps
+        channels = ops.reshape(ops.swapaxes(centred, 1, 2), (-1, steps))
+        slowest = ops.matmul(channels, (np.cos(phases) / steps).astype(np.float32))
+        return ops.reshape(slowest, (-1, 1, width * COSINES))
+
+    @staticmethod
+    def _spread(values: Tensor) -> list[Tensor]:
         mean, deviation, highest = _statistics(values)
         change = ops.abs(values - ops.concatenate([values[:, :1], values[:, :-1]], 1))
         speed = ops.sqrt(known_mean(change, finite(change), (1,)) + 1e-8)
