@@ -68,6 +68,16 @@ def model_card(model: FusionModel, name: str) -> str:
             for key, kind in spec.streams.items()
             if kind.names
         ),
+        *(
+            f"\n{key} is derived from the column {kind.source}."
+            for key, kind in spec.streams.items()
+            if kind.source
+        ),
+        *(
+            f"\n{key} goes through the pretrained {blueprint.options['features'][key]}, whose "
+            "terms apply too."
+            for key in blueprint.public_backbones
+        ),
         f"\nClasses: {', '.join(map(_code, spec.classes))}\n",
         f"{_of_scores(model)}\n",
         "## Training\n",
