@@ -18,7 +18,7 @@ from fusionzoo.training.workers import Workers
 # The spread of a normal prior on the logarithms of the weights and of the sharpness. It pulls
 # them towards the usual ones, the more so the fewer validation samples there are. Components on
 # pretrained features may be far better or worse than the others.
-PRIOR_SPREAD, SPREAD_WITH_PROBES = 0.35, 0.8
+PRIOR_SPREAD, SPREAD_WITH_PROBES = 0.35, 0.5
 MOST_STEPS = 500
 THRESHOLD_SHARE, THRESHOLD_BATCHES = 0.6, 16
 

@@ -133,7 +133,7 @@ class ShortWindows(Float32):
         shape = self.compute_output_shape(windows.shape)
         short = ops.reshape(windows[:, :, : self.count * shape[2]], (-1, *shape[1:]))
         is_first = (np.arange(shape[1]) % self.count == 0)[:, None]
-        is_sound = ops.max(ops.abs(short), -1, keepdims=True) + is_first.astype(np.float32) > 0
+        is_sound = ops.max(ops.abs(short), -1, keepdims=True) + ops.cast(is_first, "float32") > 0
         return ops.where(is_sound, short, float("nan"))
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -159,7 +159,7 @@ class WhisperMel(Float32):
         levels = ops.maximum(levels, ops.max(levels, (1, 2), keepdims=True) - 8 * math.log(10))
 
         own = ops.reshape(sound[:, : count * self.HOP], (-1, count, self.HOP))
-        places = np.arange(count, dtype=np.float32)
+        places = ops.arange(count, dtype="float32")
         last = ops.max(ops.where(ops.max(ops.abs(own), -1) > 0, places, 0.0), 1, keepdims=True)
         present = last >= places
         scaled = (levels / math.log(10) + 4) / 4 * spread(present, levels)

@@ -26,8 +26,8 @@ def stretched(steps: Tensor, parts: int) -> Tensor:
     """The means of so many equal stretches of the steps before the missing ones at the end."""
     count = ops.sum(ops.cast(finite(steps[:, :, :1]), "float32"), 1, keepdims=True)
     size = ops.maximum(count, 1.0) / parts
-    starts = size * np.arange(parts, dtype=np.float32)[:, None]
-    places = np.arange(steps.shape[1], dtype=np.float32)
+    starts = size * ops.arange(parts, dtype="float32")[:, None]
+    places = ops.arange(steps.shape[1], dtype="float32")
     overlaps = ops.relu(ops.minimum(starts + size, places + 1) - ops.maximum(starts, places))
     return ops.where(count > 0, ops.matmul(overlaps / size, filled(steps)), float("nan"))
 
