@@ -9,6 +9,7 @@ Names are imported on first use, so that reading data never starts TensorFlow.
 """
 
 import importlib
+import os
 from typing import Any
 
 from fusionzoo import keras_hook, streams
@@ -58,4 +59,6 @@ def __dir__() -> list[str]:
     return __all__
 
 
+# OpenCV's idle threads would spin between frames, which adds a fifth to the time of pose.
+os.environ.setdefault("OPENCV_THREAD_POOL_ACTIVE_WAIT_WORKER", "0")
 keras_hook.install()

@@ -18,7 +18,7 @@ from fusionzoo.kinds import kind_of, spread_views
 from fusionzoo.layers.base import layers_within, on_tensorflow
 from fusionzoo.manifest.rows import Row
 from fusionzoo.models.parts import Parts
-from fusionzoo.parallel import progress
+from fusionzoo.parallel import in_parallel, progress
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.loader import TRAINING_BYTES, Loader
 from fusionzoo.pipeline.views import Sample
@@ -75,8 +75,16 @@ class Frozen:
         views = range(self._count if data.augment else 1)
         pairs = itertools.product(data.loaded_rows, views)
         wanted = [pair for pair in pairs if pair not in self._views]
-        for row, view in progress(wanted, len(wanted), "Running the backbone", " views"):
-            self._compute(row, view)
+        # The first is traced. An encoder needs several clips at once to keep the cores busy.
+        are_small = all(self.model.spec.streams[name].encoder for name in self.cuts)
+        alone = 1 if are_small and self.spec.steps else len(wanted)
+
+        def compute(pair: tuple[Row, int]) -> Sample:
+            return self._compute(*pair)
+
+        done = itertools.chain(map(compute, wanted[:alone]), in_parallel(compute, wanted[alone:]))
+        for _ in progress(done, len(wanted), "Running the backbone", " views"):
+            pass
         return replace(data, substitute=self, mirror=False)
 
     def fit(self, call: dict[str, Any]) -> Any:
