@@ -14,6 +14,7 @@ import keras
 import fusionzoo as fz
 from fusionzoo.diagnose.layout import layout_lines
 from fusionzoo.errors import SpecError
+from fusionzoo.kinds import from_scratch
 from fusionzoo.manifest.matching import adapted_spec
 from fusionzoo.manifest.reading import read_manifest
 from fusionzoo.manifest.split import shaping
@@ -36,8 +37,6 @@ def train_and_save(given: SimpleNamespace) -> None:
     options = given.options | named
     if given.source and (given.builder or options):
         raise SpecError("--from has its model. Leave out --model, --recipe, --backbone, --option.")
-    if given.source and not given.pretrained:
-        raise SpecError("--from has its pretrained parts. Leave out one of it and --no-pretrained.")
     if given.rename and not given.source:
         raise SpecError("--rename pairs a trained model's streams with yours. Add --from.")
     with strategy_from_environment():
@@ -111,6 +110,10 @@ def _model_and_data(given: SimpleNamespace, options: dict[str, Any]) -> tuple[Fu
         return build(data.spec, precision=given.precision, **options), data
     load = partial(fz.load, given.source, rename=given.rename, precision=given.precision)
     model = load()
+    if not given.pretrained and from_scratch(model.spec) != model.spec:
+        raise SpecError(
+            "the model of --from is built on pretrained parts. Leave out --no-pretrained."
+        )
     target = adapted_spec(model.spec, shaping(manifest), given.streams, given.kinds, spec)
     model = model if target == model.spec else load(spec=target)
     # Equal streams may still differ in how their files are laid out.

@@ -81,10 +81,8 @@ def compare(
     """
     if out is not None:
         check_destination(out, _unedited, overwrite)
-    parts, trained = (
-        Folds(data, spec, folds, seed, allow_leaks, pretrained, streams=streams, kinds=kinds),
-        {},
-    )
+    parts = Folds(data, spec, folds, seed, allow_leaks, pretrained, streams=streams, kinds=kinds)
+    trained = {}
     methods, key = methods_for(parts.data, dict(options or {}), c3d), ranked_by(parts.spec)
     for method in (method for method in methods if method.source is None):
         began = time.monotonic()

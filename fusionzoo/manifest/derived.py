@@ -9,7 +9,7 @@ from fusionzoo.kinds import kind_of
 from fusionzoo.kinds.common.base import Description, Options
 from fusionzoo.manifest.layouts import spaced
 from fusionzoo.manifest.rows import Manifest
-from fusionzoo.spec import select_names
+from fusionzoo.spec import select_names, stream_name
 from fusionzoo.streams import Stream
 
 ROLES = ("pose", "appearance")
@@ -21,9 +21,17 @@ def _name(role: str, column: str, manifest: Manifest) -> str:
     return name if name not in manifest.streams else f"{column}_derived_{role}"
 
 
-def possible(manifest: Manifest, options: Mapping[str, Options]) -> dict[str, str]:
-    """The names of streams that could be derived, each with its column."""
+def _listed(streams: str | Iterable[str] | None) -> list[str]:
+    return streams.split(",") if isinstance(streams, str) else list(streams or ())
+
+
+def named(
+    manifest: Manifest, options: Mapping[str, Options], streams: str | Iterable[str] | None
+) -> dict[str, str]:
+    """The derived streams that a user's options or streams mention, each with its column."""
+    given = {*options, *map(stream_name, _listed(streams))}
     names = {_name(role, column, manifest): column for column in manifest.streams for role in ROLES}
+    names = {name: column for name, column in names.items() if name in given}
     stated = {name: own.get("source") for name, own in options.items()}
     return names | {name: str(own) for name, own in stated.items() if own in manifest.streams}
 
@@ -32,7 +40,7 @@ def chosen(
     streams: str | Iterable[str] | None, usual: Sequence[str], known: Collection[str]
 ) -> tuple[list[str], list[str]]:
     """The names that are wanted, and those that are not, as in `video,-pose`."""
-    given = streams.split(",") if isinstance(streams, str) else list(streams or ())
+    given = _listed(streams)
     unwanted = [name for name in given if str(name).strip().startswith("-")]
     wanted = [name for name in given if name not in unwanted]
     is_all = streams is None or (unwanted and not wanted)
@@ -59,10 +67,10 @@ def with_pretrained(
     given, kind = options[column], kind_of(stream)
     parts = kind.pretrained(seen, steps, given, _opened(manifest, column, stream))
     streams = {column: kind.overridden({**parts.pop("", {}), **given})}
-    named = {_name(role, column, manifest): own for role, own in parts.items()}
+    added = {_name(role, column, manifest): own for role, own in parts.items()}
     stated = [name for name, own in options.items() if own.get("source") == column != name]
-    for name in (*named, *stated):
-        own = {"source": column, **named.get(name, {}), **options.get(name, {})}
+    for name in (*added, *stated):
+        own = {"source": column, **added.get(name, {}), **options.get(name, {})}
         streams[name] = Stream.from_dict(own)
     return streams
 

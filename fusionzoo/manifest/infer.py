@@ -95,8 +95,9 @@ def infer_spec(
     options = stream_options(overrides.pop("streams", {}))
     for name, given in (kinds or {}).items():
         options.setdefault(stream_name(name), {})["kind"] = given
+    streams = streams if streams is None or isinstance(streams, str) else list(streams)
     # The column of each stream that may be named.
-    columns = derived.possible(manifest, options) if pretrained else {}
+    columns = derived.named(manifest, options, streams) if pretrained else {}
     columns = {name: name for name in manifest.streams} | columns
     select_names(options, columns)
     wanted, unwanted = derived.chosen(streams, manifest.streams, columns)

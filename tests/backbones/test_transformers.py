@@ -50,8 +50,9 @@ def test_whisper_hears_a_clip_alike_however_far_it_is_padded():
     assert np.isnan(long[0, 25:]).all()
 
 
-@pytest.mark.parametrize("name", ["1", "m.tflite", "m.onnx"])
-def test_a_trained_model_with_both_exports(name, tmp_path):
+@pytest.fixture(scope="module")
+def trained():
+    """A model with both encoders and pose, its rows, and what it predicts."""
     downloaded("dinov2_small")
     downloaded("whisper_tiny")
     random, labels = np.random.default_rng(0), np.arange(8) % 2
@@ -69,7 +70,12 @@ def test_a_trained_model_with_both_exports(name, tmp_path):
     }
     model = fz.build_gethr(fz.Spec(streams, 2, 8), **SMALL)
     fz.fit(model, rows, epochs=1, verbose=False)
-    expected = fz.predict(model, rows, probabilities=True)
+    return model, rows, fz.predict(model, rows, probabilities=True)
+
+
+@pytest.mark.parametrize("name", ["1", "m.tflite", "m.onnx"])
+def test_they_export_in_every_format(trained, name, tmp_path):
+    model, rows, expected = trained
     found = fz.predict(fz.export(model, tmp_path / name), rows, probabilities=True)
-    assert found.label.tolist() == list(map(str, labels))
+    assert found.label.tolist() == list(map(str, rows["label"]))
     assert np.allclose(found[["score", "p_0"]], expected[["score", "p_0"]], atol=2e-3)

@@ -62,7 +62,7 @@ def test_class_folders(tmp_path):
 def test_real_utd_mhad(real_data):
     table = fz.make_manifest("utd-mhad", real_data / "utd-mhad")
     assert table.split.value_counts().to_dict() == {"train": 431, "test": 430}
-    data = fz.MultimodalSequence(table[:4])
+    data = fz.MultimodalSequence(table[:4], pretrained=False)
     assert [stream.kind for stream in data.spec.streams.values()] == [
         "video",
         "depth",
@@ -79,7 +79,7 @@ def test_real_mex(real_data, tmp_path):
     table = fz.make_manifest("mex", tmp_path)
     assert set(table.end - table.start) == {5}
     assert len(fz.make_manifest("mex", tmp_path, window=0)) == 8
-    report = fz.check(table, pretrained=False)
+    report = fz.check(table)
     assert (report.problems, len(report.classes)) == ([], 7)
     assert [stream.shape for stream in report.spec.streams.values()] == [
         (3,),
