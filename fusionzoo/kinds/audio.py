@@ -190,17 +190,28 @@ class Handler(Picked):
     def motion(self, stored: np.ndarray) -> np.ndarray:
         return level_of(stored[::2])
 
+    def course(self, stored: np.ndarray) -> np.ndarray:
+        return (
+            level_of(_in_parts(stored[::2], USUAL_STEPS))
+            if self.stream.steps
+            else self.motion(stored)
+        )
+
     def prominence(self, values: np.ndarray) -> float:
         return float(np.nansum(np.square(values), dtype=np.float64))
 
     def draw(self, axis: Any, values: np.ndarray, span: tuple[float, float]) -> None:
-        if self.stream.steps:
-            sound = np.trim_zeros(values.ravel(), "b")
-            width = len(sound) // DRAWN_WINDOWS + 1
-            values = np.pad(sound, (0, width - len(sound) % width)).reshape(-1, width)
+        values = _in_parts(values, DRAWN_WINDOWS) if self.stream.steps else values
         times = drawing.step_times(values, span)
         axis.fill_between(times, values.min(axis=1), values.max(axis=1), step="mid")
         axis.set_yticks([])
+
+
+def _in_parts(windows: np.ndarray, count: int) -> np.ndarray:
+    """Long windows, without their padding, as `count` short ones."""
+    sound = np.concatenate([np.trim_zeros(window, "b") for window in windows])
+    width = max(1, len(sound) // count)
+    return np.resize(sound, (count, width))
 
 
 def _check_sound(values: np.ndarray, alternative: str = "") -> None:
