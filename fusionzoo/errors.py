@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import logging
+import numbers
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -63,6 +64,21 @@ def refuse_unknown(
     for name in names:
         if name not in choices:
             raise error(unknown(what, name, choices))
+
+
+def whole(name: str, value: Any, most: int = 10**7) -> int:
+    """Return `value` as an int, or refuse it unless it is from 1 to `most`."""
+    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (is_whole and 0 < int(value) <= most):
+        raise SpecError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")
+    return int(value)
+
+
+def below(name: str, value: Any, limit: float) -> float:
+    """Return `value` as a float, or refuse it unless it is from 0 to below `limit`."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < limit:
+        raise SpecError(f"{name} must be at least 0 and below {limit}, not {value!r}.")
+    return float(value)
 
 
 def require(module: str, extra: str) -> Any:

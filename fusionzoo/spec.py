@@ -14,8 +14,8 @@ from types import MappingProxyType
 from typing import Any
 
 from fusionzoo import markup
-from fusionzoo.errors import SpecError, refuse_unknown
-from fusionzoo.streams import Stream, stream_kind, whole
+from fusionzoo.errors import SpecError, refuse_unknown, whole
+from fusionzoo.streams import Stream, stream_kind
 
 TASKS = ("single", "multi", "continuous")
 BACKGROUND = "background"
@@ -174,10 +174,15 @@ def stream_options(streams: Any) -> dict[str, dict[str, Any]]:
     }
 
 
+def listed(names: str | Iterable[str]) -> list[str]:
+    """Names, or one string of them with commas."""
+    return names.split(",") if isinstance(names, str) else list(names)
+
+
 def select_names(wanted: str | Iterable[str], available: Iterable[str]) -> list[str]:
-    """Those of `available` that are `wanted`: names, or one string of them with commas."""
+    """Those of `available` that are `wanted`, as `listed` takes them."""
     choices = list(available)
-    names = list(map(stream_name, wanted.split(",") if isinstance(wanted, str) else wanted))
+    names = list(map(stream_name, listed(wanted)))
     refuse_unknown("stream", choices, *names)
     return [name for name in choices if name in names]
 
@@ -202,8 +207,8 @@ def _named(streams: Mapping[str, Stream], is_clip: bool) -> dict[str, Stream]:
 def _class_names(classes: int | Iterable[object], task: str) -> tuple[str, ...]:
     if isinstance(classes, str):
         raise SpecError(f"classes must be a list of names or a count, not {classes!r}.")
-    listed = classes if isinstance(classes, Iterable) else range(whole("classes", classes, 10**5))
-    names = tuple(str(name) for name in listed)
+    given = classes if isinstance(classes, Iterable) else range(whole("classes", classes, 10**5))
+    names = tuple(str(name) for name in given)
     for name, count in Counter(names).items():
         if count > 1:
             raise SpecError(f"class {name!r} is listed {count} times. List each class once.")

@@ -2,12 +2,11 @@
 
 import dataclasses
 import math
-import numbers
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
-from fusionzoo.errors import DataError, SpecError, refuse_unknown
+from fusionzoo.errors import DataError, SpecError, below, refuse_unknown, whole
 from fusionzoo.layout import Layout
 from fusionzoo.layout.matching import channel_places
 from fusionzoo.layout.names import keys_of
@@ -24,21 +23,6 @@ SKELETON_LAYOUTS: dict[str, tuple[int, tuple[tuple[int, int], ...]]] = {
 MAX_FRAME_SIDE = 1024
 MIN_CONFIDENCE = 0.2
 KINDS: dict[str, type[Stream]] = {}
-
-
-def whole(name: str, value: Any, most: int = 10**7) -> int:
-    """Return `value` as an int, or refuse it unless it is from 1 to `most`."""
-    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not (is_whole and 0 < int(value) <= most):
-        raise SpecError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")
-    return int(value)
-
-
-def below(name: str, value: Any, limit: float) -> float:
-    """Return `value` as a float, or refuse it unless it is from 0 to below `limit`."""
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) < limit:
-        raise SpecError(f"{name} must be at least 0 and below {limit}, not {value!r}.")
-    return float(value)
 
 
 def _sides(name: str, value: Any) -> tuple[int, int]:

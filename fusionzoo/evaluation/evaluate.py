@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any
 
 from fusionzoo.diagnose.leaks import Leak, between, judged, presences, telltales, trained_on
-from fusionzoo.errors import DataError, log, raise_problems, some
+from fusionzoo.errors import DataError, log, raise_problems, some, whole
 from fusionzoo.evaluation.events import event_scores
 from fusionzoo.evaluation.scores import Result, clip_scores, share_right, unknown_scores
 from fusionzoo.files import PathLike
@@ -21,7 +21,6 @@ from fusionzoo.pipeline.contents import Contents
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.splicing import check_whole_recordings
 from fusionzoo.provenance import Provenance
-from fusionzoo.streams import whole
 from fusionzoo.zoo.catalog import path_of
 
 

@@ -8,13 +8,12 @@ from typing import Any
 import keras
 
 from fusionzoo.diagnose import leaks
-from fusionzoo.errors import SpecError
+from fusionzoo.errors import SpecError, whole
 from fusionzoo.manifest.labels import targets
 from fusionzoo.models import FusionModel, build_optimizer
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.sequence import MultimodalSequence
 from fusionzoo.pipeline.survey import alone
-from fusionzoo.streams import whole
 from fusionzoo.training.fit import HELD_OUT, run_recipe
 from fusionzoo.training.inputs import for_spec, read_for
 from fusionzoo.training.runner import Runner

@@ -9,14 +9,13 @@ import keras
 import numpy as np
 import pandas as pd
 
-from fusionzoo.errors import SpecError
+from fusionzoo.errors import SpecError, whole
 from fusionzoo.evaluation.folds import Folds
 from fusionzoo.evaluation.scores import clip_scores, ranked_by
 from fusionzoo.models import build_gethr
 from fusionzoo.models.gethr.methods import METHODS
 from fusionzoo.models.gethr.options import method_named
 from fusionzoo.models.gethr.recipes import search_space
-from fusionzoo.streams import whole
 
 
 def search(

@@ -7,6 +7,7 @@ from itertools import batched
 import numpy as np
 
 from fusionzoo.calibration import Clips, Length
+from fusionzoo.errors import whole
 from fusionzoo.inference.answers import Answers
 from fusionzoo.inference.exported import Predictor, answers_of
 from fusionzoo.inference.inputs import Inputs
@@ -15,7 +16,6 @@ from fusionzoo.manifest.rows import Row
 from fusionzoo.pipeline.ranges import is_active
 from fusionzoo.pipeline.recording import Recording
 from fusionzoo.pipeline.views import Batch, Sample, by_sample, in_views, lacking
-from fusionzoo.streams import whole
 
 # What is left of the score of a clip of the wrong length.
 ODD_SHARE = 0.1

@@ -191,11 +191,8 @@ class Handler(Picked):
         return level_of(stored[::2])
 
     def course(self, stored: np.ndarray) -> np.ndarray:
-        return (
-            level_of(_in_parts(stored[::2], USUAL_STEPS))
-            if self.stream.steps
-            else self.motion(stored)
-        )
+        windows = stored[::2]
+        return level_of(_in_parts(windows, USUAL_STEPS) if self.stream.steps else windows)
 
     def prominence(self, values: np.ndarray) -> float:
         return float(np.nansum(np.square(values), dtype=np.float64))

@@ -9,7 +9,7 @@ from fusionzoo.kinds import kind_of
 from fusionzoo.kinds.common.base import Description, Options
 from fusionzoo.manifest.layouts import spaced
 from fusionzoo.manifest.rows import Manifest
-from fusionzoo.spec import select_names, stream_name
+from fusionzoo.spec import listed, select_names, stream_name
 from fusionzoo.streams import Stream
 
 ROLES = ("pose", "appearance")
@@ -21,15 +21,11 @@ def _name(role: str, column: str, manifest: Manifest) -> str:
     return name if name not in manifest.streams else f"{column}_derived_{role}"
 
 
-def _listed(streams: str | Iterable[str] | None) -> list[str]:
-    return streams.split(",") if isinstance(streams, str) else list(streams or ())
-
-
 def named(
-    manifest: Manifest, options: Mapping[str, Options], streams: str | Iterable[str] | None
+    manifest: Manifest, options: Mapping[str, Options], streams: Sequence[str] | None
 ) -> dict[str, str]:
     """The derived streams that a user's options or streams mention, each with its column."""
-    given = {*options, *map(stream_name, _listed(streams))}
+    given = {*options, *map(stream_name, streams or ())}
     names = {_name(role, column, manifest): column for column in manifest.streams for role in ROLES}
     names = {name: column for name, column in names.items() if name in given}
     stated = {name: own.get("source") for name, own in options.items()}
@@ -40,7 +36,7 @@ def chosen(
     streams: str | Iterable[str] | None, usual: Sequence[str], known: Collection[str]
 ) -> tuple[list[str], list[str]]:
     """The names that are wanted, and those that are not, as in `video,-pose`."""
-    given = _listed(streams)
+    given = [] if streams is None else listed(streams)
     unwanted = [name for name in given if str(name).strip().startswith("-")]
     wanted = [name for name in given if name not in unwanted]
     is_all = streams is None or (unwanted and not wanted)

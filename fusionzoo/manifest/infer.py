@@ -17,7 +17,7 @@ from fusionzoo.manifest.labels import infer_classes, infer_task
 from fusionzoo.manifest.layouts import rows_in, spaced, table_layout, time_is_last
 from fusionzoo.manifest.rows import Manifest, Row
 from fusionzoo.readers.source import NoTrack
-from fusionzoo.spec import Spec, select_names, stream_name, stream_options
+from fusionzoo.spec import Spec, listed, select_names, stream_name, stream_options
 from fusionzoo.streams import Audio, Stream, stream_kind
 
 RATES, EVENT_STEPS = (1, 2, 5, 10, 15, 25), 14
@@ -95,7 +95,7 @@ def infer_spec(
     options = stream_options(overrides.pop("streams", {}))
     for name, given in (kinds or {}).items():
         options.setdefault(stream_name(name), {})["kind"] = given
-    streams = streams if streams is None or isinstance(streams, str) else list(streams)
+    streams = None if streams is None else listed(streams)
     # The column of each stream that may be named.
     columns = derived.named(manifest, options, streams) if pretrained else {}
     columns = {name: name for name in manifest.streams} | columns

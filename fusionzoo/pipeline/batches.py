@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fusionzoo.errors import DataError, raise_problems
+from fusionzoo.errors import DataError, raise_problems, whole
 from fusionzoo.kinds import kind_of
 from fusionzoo.manifest.labels import label_problems, targets
 from fusionzoo.manifest.rows import Row
@@ -18,7 +18,6 @@ from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.splicing import Splicer, spliced
 from fusionzoo.pipeline.views import TARGETS, Batch, Sample
 from fusionzoo.spec import Spec
-from fusionzoo.streams import whole
 
 
 class Substitute(Protocol):

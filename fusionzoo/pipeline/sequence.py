@@ -9,7 +9,7 @@ from typing import Any
 import keras
 
 from fusionzoo import markup
-from fusionzoo.errors import DataError, SpecError
+from fusionzoo.errors import DataError, SpecError, whole
 from fusionzoo.manifest.infer import infer_spec
 from fusionzoo.manifest.labels import is_test, label_problems, names_in
 from fusionzoo.manifest.matching import laid_out, spec_for
@@ -23,7 +23,6 @@ from fusionzoo.pipeline.loader import Loader, path_problems
 from fusionzoo.pipeline.splicing import check_whole_recordings
 from fusionzoo.pipeline.views import marked
 from fusionzoo.spec import Spec
-from fusionzoo.streams import whole
 
 MOST_CLASSES_SHOWN = 30
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from fusionzoo.diagnose.leaks import audit, judged
-from fusionzoo.errors import SpecError, log
+from fusionzoo.errors import SpecError, log, whole
 from fusionzoo.files import PathLike
 from fusionzoo.manifest.split import Split
 from fusionzoo.models import FusionModel, build_optimizer
@@ -15,7 +15,6 @@ from fusionzoo.models.recipe import SHORT_STAGE
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.contents import Contents
 from fusionzoo.provenance import Provenance, Source, Training
-from fusionzoo.streams import whole
 from fusionzoo.training import calibration, inputs
 from fusionzoo.training.checkpoints import Checkpoints
 from fusionzoo.training.combination import fit_combination

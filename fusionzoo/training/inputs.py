@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusionzoo.errors import DataError, SpecError, log, refuse_unknown
+from fusionzoo.errors import DataError, SpecError, below, log, refuse_unknown
 from fusionzoo.manifest.labels import names_in
 from fusionzoo.manifest.matching import spec_for
 from fusionzoo.manifest.reading import ManifestSource
@@ -16,7 +16,6 @@ from fusionzoo.pipeline.batches import Batches, usual_batch_size
 from fusionzoo.pipeline.sequence import MultimodalSequence
 from fusionzoo.pipeline.splicing import check_whole_recordings
 from fusionzoo.spec import BACKGROUND, Spec
-from fusionzoo.streams import below
 from fusionzoo.training.workers import Workers
 
 type Data = MultimodalSequence | ManifestSource

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusionzoo.errors import SpecError, log
+from fusionzoo.errors import SpecError, below, log
 from fusionzoo.inference.answers import FOREIGN, Answers
 from fusionzoo.inference.continuous.events import Found, Peaks, Runs
 from fusionzoo.inference.exported import Predictor, answers_of
@@ -20,7 +20,6 @@ from fusionzoo.pipeline.align import steps_in
 from fusionzoo.pipeline.ranges import UnitsCheck, is_active
 from fusionzoo.pipeline.views import Batch, Sample, by_sample, nothing, to_batch
 from fusionzoo.spec import BACKGROUND
-from fusionzoo.streams import below
 
 type Read = Callable[[list[tuple[float, float]]], list[Sample]]
 

@@ -11,7 +11,7 @@ import keras
 
 from fusionzoo import layers
 from fusionzoo.backbones.registry import Preprocessing, Weights, backbone_named, cut
-from fusionzoo.errors import SpecError, refuse_unknown
+from fusionzoo.errors import SpecError, below, refuse_unknown, whole
 from fusionzoo.kinds import from_scratch
 from fusionzoo.layers.base import Tensor
 from fusionzoo.models.base import (
@@ -28,7 +28,7 @@ from fusionzoo.models.registry import Options, builder_named, register_builder
 from fusionzoo.models.stems import stem_of
 from fusionzoo.provenance import Source
 from fusionzoo.spec import Spec
-from fusionzoo.streams import Stream, below, whole
+from fusionzoo.streams import Stream
 
 TRUNK = "Trunk"
 

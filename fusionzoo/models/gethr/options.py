@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from fusionzoo.backbones.registry import backbone_named
-from fusionzoo.errors import SpecError, refuse_unknown
+from fusionzoo.errors import SpecError, below, refuse_unknown, whole
 from fusionzoo.kinds import from_scratch
 from fusionzoo.models.gethr import recipes
 from fusionzoo.models.gethr.methods import JOINT_SIZES, METHODS
 from fusionzoo.models.registry import Options
 from fusionzoo.spec import Spec, select_names, stream_name
-from fusionzoo.streams import below, whole
 
 SIZES_OR_ZERO = ("stem_filters", "lstm_steps", "fc7_units", "focus")
 LIMITS = {"dropout": 1, "stream_dropout": 1, "look_ahead": 60, "backbone_width": 4}
