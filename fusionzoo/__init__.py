@@ -32,6 +32,7 @@ _MODULES = {
     "zoo.save": "save",
     "models.gethr.configurations": "paper_data",
     "training.fit": "fit",
+    "training.adding": "add_classes",
     "training.calibration": "calibrate",
     "training.unfreezing": "unfreeze",
     "inference.predict": "predict prepare",

@@ -1,11 +1,11 @@
-"""Public model files: from the user's own folder, the cache, or their makers' address."""
+"""Model files: from the package, the user's own folder, the cache, or their makers' address."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from fusionzoo.errors import PresetError, failing_as
-from fusionzoo.files import cache_folder, cached, sha256_of
+from fusionzoo.files import cache_folder, cached, sha256_of, shipped_folder
 
 HUB, HUB_FILE = "hf://", "model.safetensors"
 
@@ -61,3 +61,13 @@ class Checkpoint:
         whole = self.sha256 if len(self.sha256) == 64 else None
         folder = (cache or cache_folder()) / "backbones"
         return Path(pooch.retrieve(self.source, whole, self.file_name, folder, progressbar=True))
+
+
+class Shipped(Checkpoint):
+    """Its `source` is a path among the weights that install with the package."""
+
+    def fetch(self) -> Path:
+        path = shipped_folder() / self.source
+        if not path.is_file() or sha256_of(path) != self.sha256:
+            raise PresetError(f"{path} is missing or damaged. Reinstall fusionzoo.")
+        return path

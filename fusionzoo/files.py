@@ -28,6 +28,12 @@ UNWRITABLE = {errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOLCK
 UNWRITABLE |= {errno.ENOTDIR, errno.EEXIST, errno.ENOENT}  # a file or a broken link in the way
 
 
+def shipped_folder() -> Path:
+    """A wheel holds the weights inside the package, and a checkout beside it."""
+    package = Path(__file__).resolve().parent
+    return package / "weights" if (package / "weights").is_dir() else package.parent / "weights"
+
+
 def cache_folder() -> Path:
     given = os.environ.get("FUSIONZOO_CACHE")
     return Path(given or platformdirs.user_cache_dir("fusionzoo")).expanduser()

@@ -11,15 +11,17 @@ from fusionzoo.layout import Layout
 from fusionzoo.layout.matching import channel_places
 from fusionzoo.layout.names import keys_of
 
-# In the SDK's order (ChaLearn) or in UTD-MHAD's: the limbs have the same indices.
+# The SDK's order starts at the hips and UTD-MHAD's at the head, but the limbs are alike.
 KINECT_LIMBS = tuple((left, left + 4) for left in (4, 5, 6, 7, 12, 13, 14, 15))
 # Joints that trade places in a mirror, by layout, with the layout's joint count.
 SKELETON_LAYOUTS: dict[str, tuple[int, tuple[tuple[int, int], ...]]] = {
     "kinect1": (20, KINECT_LIMBS),
+    "utd_mhad": (20, KINECT_LIMBS),
     "kinect2": (25, (*KINECT_LIMBS, (21, 23), (22, 24))),
     "mediapipe": (33, ((1, 4), (2, 5), (3, 6), *((left, left + 1) for left in range(7, 33, 2)))),
     "coco": (17, tuple((left, left + 1) for left in range(1, 17, 2))),
 }
+MOTION = "motion"  # the encoder for worn sensors
 MAX_FRAME_SIDE = 1024
 MIN_CONFIDENCE = 0.2
 KINDS: dict[str, type[Stream]] = {}
@@ -118,7 +120,11 @@ class Stream:
         return {"kind": self.kind, **dataclasses.asdict(self)}
 
     def __repr__(self) -> str:
-        own = (each for each in dataclasses.fields(self) if each.compare or each.name == "units")
+        own = (
+            each
+            for each in dataclasses.fields(self)
+            if each.compare or each.name in ("units", "encoder")
+        )
         shown = [
             f"{option.name}={getattr(self, option.name)!r}"
             for option in sorted(own, key=lambda option: option.kw_only is True)
@@ -206,6 +212,7 @@ class Signal(Series):
     channels: int | tuple[int, ...]
     _: KW_ONLY
     vectors: bool | None = None
+    encoder: str | None = field(default=None, compare=False)  # it is prepared alike with none
 
     def __post_init__(self) -> None:
         given = self.channels if isinstance(self.channels, list | tuple) else (self.channels,)
@@ -226,7 +233,8 @@ class Signal(Series):
 
 @dataclass(frozen=True, repr=False)
 class Skeleton(Series):
-    """Joint positions in any unit, x sideways and y vertical. `layout` is needed to mirror.
+    """Joint positions in any unit, x sideways and y vertical. `layout` is needed to mirror, and
+    to convert between layouts: `files` is then the skeleton that the files hold.
 
     `confidence` says that files without names hold one more value a joint: the estimator's
     confidence. A joint below `min_confidence` is missing.
@@ -244,8 +252,13 @@ class Skeleton(Series):
     confidence: bool | None = field(default=None, compare=False)
     min_confidence: float = field(default=MIN_CONFIDENCE, compare=False)
     crop: tuple[float, ...] | None = None
+    files: Skeleton | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
+        if isinstance(self.files, dict):
+            self._set(files=Stream.from_dict({**self.files, "kind": self.kind}))
+        if self.files and not self.converts(self.files):
+            raise SpecError("files needs a layout of its own, and another one for the stream.")
         if self.source and (self.joints, self.dims) != (33, 3):
             raise SpecError(f"pose from video has 33 joints in 3 dims, not {self.shape}.")
         self._set(crop=_box(self.crop), layout="mediapipe" if self.source else self.layout)
@@ -265,6 +278,29 @@ class Skeleton(Series):
     @property
     def handler(self) -> str:
         return "pose" if self.source else self.kind
+
+    def converts(self, given: Stream) -> bool:
+        """Whether both name a layout, and the given one is another."""
+        if not isinstance(given, Skeleton) or self.source or given.source:
+            return False
+        is_other = (given.layout, given.dims) != (self.layout, self.dims)
+        return bool(given.layout and self.layout and is_other)
+
+    def ordered_like(self, other: Stream) -> Stream:
+        if not isinstance(other, Skeleton):
+            return self
+        if other.converts(self.files or self):
+            return other.replace(files=self.files or self, multiple=self.multiple)
+        own = self.files if self.files and self.files.shape == other.shape else self
+        return Series.ordered_like(dataclasses.replace(own, multiple=self.multiple), other)
+
+    def reading_like(self, other: Stream) -> Stream:
+        given = getattr(other, "files", None) or other
+        if self.converts(given):
+            return self.replace(files=given)
+        if self.files and given.shape != self.shape:
+            return self.replace(files=self.files.reading_like(given))
+        return Series.reading_like(dataclasses.replace(self, files=None), given)
 
 
 @dataclass(frozen=True, repr=False)

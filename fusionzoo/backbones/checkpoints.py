@@ -59,6 +59,19 @@ def load_state(model: keras.Model, state: State) -> None:
             assign(weight, value, adapt=index == 0, name=key)
 
 
+def state_of(model: keras.Model) -> dict[str, np.ndarray]:
+    """What `load_state` takes, for a model of plain convolutions and normalisations."""
+    state = {}
+    for layer in model.layers:
+        for weight in layer.weights:
+            is_kernel, value = weight.name == "kernel", weight.numpy()
+            key = f"{layer.name}.{TORCH_NAMES.get(weight.name, weight.name)}"
+            state[key] = np.array(
+                np.moveaxis(value, (-1, -2), (0, 1)) if is_kernel else value, order="C"
+            )
+    return state
+
+
 def _as_kernel(value: np.ndarray, layer: Any, maps: tuple[int, ...] | None) -> np.ndarray:
     if isinstance(layer, keras.layers.Dense):
         if maps and value[0].size == np.prod(maps):

@@ -18,6 +18,7 @@ from fusionzoo.files import PathLike
 from fusionzoo.layers.base import Tensor
 
 PIXELS = "pixels from 0 to 255"
+TRIPLE = "triple"
 PATCHES, TIME = "a class token and patches", "tokens over time"
 
 type Weights = PathLike | None
@@ -36,7 +37,8 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Backbone:
-    """It runs `per` `"frame"`, which is each step, or `"clip"`, on streams of its `kinds`.
+    """It runs `per` `"frame"`, which is each step, `"clip"` or `TRIPLE` of a clip's channels, on
+    streams of its `kinds`.
 
     `shape` is the usual input, and `rate` the samples a second that it needs, if it hears sound.
     With `units` other than `PIXELS`, it takes a step's values as they are. Pixels go through its

@@ -1,17 +1,17 @@
 """Sensor readings, and small images such as a pressure mat's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from fusionzoo.errors import SpecError
-from fusionzoo.kinds.common.base import Options
+from fusionzoo.kinds.common.base import Description, Options
 from fusionzoo.kinds.common.series import SeriesKind, step_of
 from fusionzoo.kinds.common.variation import Variation, transformed
 from fusionzoo.readers.source import Samples
-from fusionzoo.streams import Signal, Stream
+from fusionzoo.streams import MOTION, Signal, Stream
 
 SENSOR_TURN, IMAGE_SHIFT, MOST_GROUPS = 0.25, 0.08, 64
 
@@ -20,16 +20,27 @@ class Handler(SeriesKind):
     stream: Signal
     width_option = "channels"
 
+    def __init__(self, stream: Signal) -> None:
+        super().__init__(stream)
+        self.has_pretrained = bool(stream.vectors)
+
     @staticmethod
     def describe(kind: str, samples: Samples | None, format: str, options: Options) -> Stream:
         step, columns = step_of(samples, kind)
         return Signal(step, columns=columns)
 
+    def pretrained(
+        self, seen: Description, steps: int | None, given: Options, sources: Iterable[Any]
+    ) -> dict[str, dict[str, Any]]:
+        is_motion = steps and getattr(self.overridden(given), "vectors", False)
+        return {"": {"encoder": MOTION}} if is_motion else {}
+
     def overridden(self, options: Mapping[str, Any]) -> Stream:
         width = math.prod(self.stream.shape)
         is_other = "channels" in options or len(options.get("columns") or range(width)) != width
         stale = {"vectors": None} if is_other else {}
-        return super().overridden({**stale, **options})
+        stream: Any = super().overridden({**stale, **options})
+        return stream if stream.vectors or "encoder" in options else stream.replace(encoder=None)
 
     def varied(self, values: np.ndarray, variation: Variation) -> np.ndarray:
         shape = self.stream.shape

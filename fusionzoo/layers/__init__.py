@@ -5,6 +5,7 @@ Stored models are made of these layers: a change to what one computes needs a ne
 
 from fusionzoo.layers import transformer
 from fusionzoo.layers.combination import Combination
+from fusionzoo.layers.features.bodies import Body, Facing, Lines, Speeds
 from fusionzoo.layers.features.clips import (
     Absent,
     AsOneStep,
@@ -12,6 +13,13 @@ from fusionzoo.layers.features.clips import (
     EachFrame,
     MotionCrop,
     Recomputed,
+)
+from fusionzoo.layers.features.descriptors import (
+    Correlations,
+    LevelAndSwing,
+    Measured,
+    RandomKernels,
+    Statistics,
 )
 from fusionzoo.layers.features.foreign import Foreign
 from fusionzoo.layers.features.sound import MFCC, LogMel, ShortWindows, Spectrogram
@@ -25,6 +33,7 @@ from fusionzoo.layers.features.steps import (
     picture_outline,
 )
 from fusionzoo.layers.features.summaries import Movement, TokenSummary, Unfold
+from fusionzoo.layers.features.triples import EachTriple, Unitless, WithInvariants
 from fusionzoo.layers.fusion import CrossStitch, HideStreams, SumStreams
 from fusionzoo.layers.probe import Probe
 from fusionzoo.layers.sequences.convolution import (

@@ -45,6 +45,15 @@ def known_mean(values: Tensor, known: Tensor, axes: tuple[int, ...]) -> Tensor:
     return ops.sum(ops.where(known, values, 0.0), axes, keepdims=True) / ops.maximum(count, 1.0)
 
 
+def over_time(values: Tensor) -> Tensor:
+    """The mean of each channel's numbers, as one step."""
+    return known_mean(values, finite(values), (1,))
+
+
+def length_of(vectors: Tensor) -> Tensor:
+    return ops.sqrt(ops.sum(ops.square(vectors), -1, keepdims=True) + 1e-12)
+
+
 def step_mean(values: Tensor, mask: Tensor) -> Tensor:
     """The mean over present steps, keeping a time axis of length 1."""
     weights = spread(mask, values)

@@ -12,6 +12,7 @@ from fusionzoo.layers.masking import step_mean
 
 LIMIT = 4.0  # in deviations
 FREQUENCY = 1.2
+DIRECTIONS = 12
 
 
 class Probe(Float32):
@@ -21,7 +22,8 @@ class Probe(Float32):
 
     The features may come in parts of these `widths`. Each of `emphases` then gives the parts their
     shares, and the fit chooses one. With `waves`, it sees that many random cosines of the features
-    and as many sines, which stand for a Gaussian kernel.
+    and as many sines, which stand for a Gaussian kernel. One that `rests` is absent while the other
+    components train, which spares them the time of its features.
     """
 
     classes: int
@@ -29,22 +31,29 @@ class Probe(Float32):
     widths: Sequence[int] = ()
     emphases: Sequence[Sequence[float]] = ((1.0,),)
     waves: int = 0
+    rests: bool = False
 
     def build(self, shapes: list[tuple[int, ...]]) -> None:
         width = shapes[0][-1]
         self.mean = self.statistic("mean", (width,))
         self.factor = self.statistic("factor", (width,), "ones")
         self.emphasis = self.statistic("emphasis", (width,), "ones")
-        self.kernel = self.statistic("kernel", (2 * self.waves or width, self.classes))
+        width = 2 * self.waves or width
+        self.kernel = self.statistic("kernel", (width, self.classes))
         self.bias = self.statistic("bias", (self.classes,))
         self.sharpness = self.statistic("sharpness", (), "ones")
         self.shift = self.statistic("shift", (self.classes,))
         self.fits = self.statistic("fits", ())
         self.skill = self.statistic("skill", ())  # in validation: 0 is chance, and 1 no error
+        # These stand in for the training data when classes are added.
+        self.means = self.statistic("means", (self.classes, width))
+        self.variation = self.statistic("variation", (DIRECTIONS, width))
 
-    def call(self, inputs: list[Tensor]) -> list[Tensor]:
+    def call(self, inputs: list[Tensor], training: bool = False) -> list[Tensor]:
         values, mask = inputs
         share = ops.mean(ops.cast(mask, "float32"), 1, keepdims=True)
+        if training and self.rests:
+            return [ops.tile(0.5 + 0 * share[..., None], (1, 1, self.classes)), share < 0]
         odds = self.sharpness * ops.sqrt(share) * (self.margins(self.pooled(values, mask)) - 0.5)
         scores = (ops.sigmoid if self.multi_label else ops.softmax)(odds + self.shift)
         return [ops.expand_dims(scores, 1), share > 0]
@@ -52,6 +61,11 @@ class Probe(Float32):
     @staticmethod
     def pooled(values: Tensor, mask: Tensor) -> Tensor:
         return (values if values.shape[1] == 1 else step_mean(values, mask))[:, 0]
+
+    def forget(self) -> None:
+        """So that the next fit starts afresh."""
+        for weight in (self.kernel, self.bias, self.fits, self.skill, self.means):
+            weight.assign(np.zeros(weight.shape, np.float32))
 
     def emphasise(self, shares: Sequence[float]) -> None:
         widths = self.widths or self.emphasis.shape
@@ -71,6 +85,6 @@ class Probe(Float32):
         """Near 1 for a clip's classes, and near 0 for the others."""
         return ops.matmul(self.expanded(pooled), self.kernel) + self.bias
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> list[Tensor]:
+    def compute_output_spec(self, inputs: list[Tensor], training: bool = False) -> list[Tensor]:
         batch = inputs[0].shape[0]
         return [keras.KerasTensor((batch, 1, self.classes)), keras.KerasTensor((batch, 1), "bool")]

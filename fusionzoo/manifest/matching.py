@@ -13,7 +13,7 @@ from fusionzoo.manifest.infer import describe_column, infer_spec
 from fusionzoo.manifest.layouts import table_layout
 from fusionzoo.manifest.rows import Manifest
 from fusionzoo.spec import Spec, stream_options
-from fusionzoo.streams import Stream
+from fusionzoo.streams import Skeleton, Stream
 
 
 def adapted_spec(
@@ -98,7 +98,11 @@ def spec_for(manifest: Manifest, spec: Spec, streams: str | Iterable[str] | None
     changed = {}
     for name in spec.streams.keys() & manifest.settings.keys():
         options = {key: value for key, value in manifest.settings[name].items() if key != "shape"}
-        if (stream := kind_of(spec.streams[name]).overridden(options)) != spec.streams[name]:
+        own = spec.streams[name]
+        if isinstance(own, Skeleton) and own.layout and "layout" in options and not own.source:
+            found = describe_column(manifest, name, own.kind, options).stream
+            own = own.reading_like(kind_of(found).overridden(options))
+        if (stream := kind_of(own).overridden(options)) != spec.streams[name]:
             raise DataError(
                 f"{manifest.name}: its settings make {name} a {stream!r}, but the model takes "
                 f"{spec.streams[name]!r}. Correct the columns that start with {name}_."
@@ -113,6 +117,8 @@ def laid_out(manifest: Manifest, spec: Spec) -> Spec:
     for name, stream in spec.streams.items():
         rows, kind = [row for row in manifest.rows if name in row.cells], kind_of(stream)
         if not isinstance(kind, SeriesKind) or kind.stream.known.width:
+            continue
+        if getattr(stream, "files", None):
             continue
         if tables := table_layout(rows, name, kind.wanted()):
             is_named = tables.found.has_header and len(tables.columns) == math.prod(stream.shape)

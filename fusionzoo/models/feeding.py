@@ -36,7 +36,7 @@ def _spec_for(data: MultimodalSequence, spec: Spec) -> Spec:
 
 def check_spec(data: MultimodalSequence, spec: Spec) -> None:
     """Data for another spec can have the right shapes and still mean other classes."""
-    streams = _spec_for(data, spec).streams
+    streams = _spec_for(data, spec).ordered_like(spec.streams).streams
     differing = [name for name, kind in spec.streams.items() if streams.get(name) != kind]
     fields = ("classes", "steps", "rate", "task")
     differing += [name for name in fields if getattr(data.spec, name) != getattr(spec, name)]
@@ -63,7 +63,7 @@ def fit(model: FusionModel, call: dict[str, Any], stock: Callable[..., Any]) -> 
         shown = partial(shown_from_keras, given, call.get("y"))
         pending = partial(Pending, model, lambda: studied(model, model, shown()))
         model.keep(pending())
-        Probes(model).fit_on(model, shown())
+        Probes(model).fit_on(model, shown)
         history = stock(**call)
         model.keep(pending())  # anew, since a callback may have restored earlier weights
         own.record(Training(None, epochs=len(history.epoch)))
@@ -92,12 +92,12 @@ def fit(model: FusionModel, call: dict[str, Any], stock: Callable[..., Any]) -> 
         return studied(model, frozen.head, shown_of(data.batches, model.recipe.augment))
 
     model.keep(Pending(model, study))
-    probes.fit(frozen.head, frozen.reading(replace(data.batches, augment=False)))
+    probes.fit(frozen, data.batches)
     call |= {"x": fed(data.like(frozen.reading(data.batches), data.epoch)), "shuffle": False}
     call["validation_data"] = to_answer(val, model.spec, behind=frozen)
     history = frozen.fit(call) if frozen.cuts else stock(**call)
     if len(model.frozen_backbones()) < len(model.backbones):  # their features have changed
-        probes.fit(frozen.head, frozen.reading(replace(data.batches, augment=False)))
+        probes.fit(frozen, data.batches)
     given.epoch += len(history.epoch)
     own.record(replace(Training.on(data.rows, data.seed, said), epochs=len(history.epoch)))
     # Now, while the files are sure to be there.

@@ -16,6 +16,11 @@ class Part:
     head: bool = False
     fast: bool = False
 
+    @property
+    def mixes_classes(self) -> bool:
+        """Whether it takes class scores too."""
+        return self.role == "late-scores"
+
 
 @dataclass
 class Parts:

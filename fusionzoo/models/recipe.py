@@ -73,7 +73,8 @@ class Recipe:
         return self.around(model, Stage("Training", self.schedule, self.augment))
 
     def epochs_for(self, model: FusionModel, batches: int) -> int:
-        share = PRETRAINED_SHARE if model.probes.keys() == model.spec.streams.keys() else 1
+        pretrained = [name for name, layer in model.probes.items() if not layer.rests]
+        share = PRETRAINED_SHARE if len(pretrained) == len(model.spec.streams) else 1
         return min(max(round(share * self.updates / batches), self.epochs[0]), self.epochs[1])
 
     def compile(self, model: FusionModel, fine_tuning: bool = False) -> None:

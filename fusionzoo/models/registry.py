@@ -20,12 +20,14 @@ type Options = dict[str, Any]
 @dataclass(frozen=True)
 class Builder:
     """`carried(options, old spec, new spec, origins)` gives a model's options for another spec.
-    `origins` has the old name of each stream that stays, by its new one.
+    `origins` has the old name of each stream that stays, by its new one. `renewed(options, spec)`
+    adds what a stored model lacks and can gain when its classes are new.
     """
 
     build: Callable[..., Any]
     recipes: Mapping[str, Recipe]
     carried: Callable[[Options, Spec, Spec, dict[str, str]], Options]
+    renewed: Callable[[Options, Spec], Options]
 
 
 BUILDERS: dict[str, Builder] = {}
@@ -44,7 +46,7 @@ def layers_in(precision: str | None) -> Iterator[None]:
 
 
 def register_builder[Build: Callable[..., Any]](
-    name: str, recipes: Any, carried: Any
+    name: str, recipes: Any, carried: Any, renewed: Any = lambda options, spec: options
 ) -> Callable[[Build], Build]:
     """Every builder gains the option `precision`, and a clear error for an unknown option."""
 
@@ -60,7 +62,7 @@ def register_builder[Build: Callable[..., Any]](
                 option = str(error).split("argument ")[-1]
                 raise SpecError(f"{name} has no option {option}.") from None
 
-        BUILDERS[name] = Builder(building, recipes, carried)
+        BUILDERS[name] = Builder(building, recipes, carried, renewed)
         return cast(Build, building)
 
     return register

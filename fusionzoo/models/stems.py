@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import keras
 
 from fusionzoo import layers
 from fusionzoo.layers.base import Tensor
 from fusionzoo.layers.features.summaries import stretched
+from fusionzoo.models import descriptions
+from fusionzoo.models.descriptions import Described
 from fusionzoo.models.parts import Owner, Parts
-from fusionzoo.streams import Audio, Stream
+from fusionzoo.streams import Audio, Signal, Stream
 
 KERNEL = 5
 FRAME_FILTERS = (16, 32, 48, 64)
@@ -18,8 +19,6 @@ FRAME_FILTERS = (16, 32, 48, 64)
 SMALLEST_PICTURE = 16
 # The first convolution of a wider vector spans no more steps than it must, to stay small.
 WIDEST_INPUT = 512
-# The order of a movement is noise in an exercise that goes on, and is what tells gestures apart.
-MOVEMENT_EMPHASES, WAVES = ((0.5, 0.35, 0.15, 0.0), (0.22, 0.16, 0.07, 0.55)), 2048
 SHORT_WINDOWS, SHORTEST_WINDOW = 64, 320
 
 
@@ -39,6 +38,7 @@ class Stem:
 
     is_depth, may_be_pictures = False, True
     least_change = 0.0  # of its `outline` that means something, where that has a fixed scale
+    gains_from_views = False  # whether its linear classifier is fitted on augmented ones too
     # The GeThR-Net paper's choices (section 4.2).
     paper_features, frame_dropout, tunes_every_layer = "plain", 0.5, False
 
@@ -66,8 +66,8 @@ class Stem:
         """A stream that was prepared for an encoder, for a model that gives it none."""
         return raw
 
-    def described(self, raw: Tensor) -> tuple[Tensor, dict[str, Any]] | None:
-        """Fixed features of a clip, and options, for a linear classifier that has no backbone."""
+    def described(self, raw: Tensor, encoder: keras.Model | None) -> Described | None:
+        """For a linear classifier that has no backbone, but perhaps an `encoder` of triples."""
         return None
 
     def vectors(self, raw: Tensor, causal: bool) -> Tensor:
@@ -119,6 +119,13 @@ class Stem:
 
 
 class _Signal(Stem):
+    stream: Signal
+
+    def described(self, raw: Tensor, encoder: keras.Model | None) -> Described | None:
+        if self.is_pictures or raw.shape[-1] > WIDEST_INPUT:
+            return None
+        return descriptions.of_signal(self.own, raw, bool(self.stream.vectors), encoder)
+
     def vectors(self, raw: Tensor, causal: bool) -> Tensor:
         return self._with_velocity(raw)
 
@@ -128,6 +135,10 @@ class _Signal(Stem):
 
 class _Skeleton(Stem):
     paper_features, may_be_pictures, least_change = "joint_pairs", False, 0.02
+    gains_from_views = True
+
+    def described(self, raw: Tensor, encoder: keras.Model | None) -> Described:
+        return descriptions.of_skeleton(self.own, raw)
 
     def outline(self, raw: Tensor, causal: bool) -> Tensor:
         return layers.Pose(causal).call(raw)
@@ -140,9 +151,10 @@ class _Skeleton(Stem):
 
 
 class _Pose(_Skeleton):
-    def described(self, raw: Tensor) -> tuple[Tensor, dict[str, Any]]:
-        options = {"widths": layers.Movement.WIDTHS, "emphases": MOVEMENT_EMPHASES, "waves": WAVES}
-        return layers.Movement(name=self.own("movement"))(raw), options
+    gains_from_views = False
+
+    def described(self, raw: Tensor, encoder: keras.Model | None) -> Described:
+        return descriptions.of_pose(self.own, raw)
 
 
 class _Audio(Stem):

@@ -11,6 +11,7 @@ from fusionzoo.files import PathLike
 from fusionzoo.manifest.split import Split
 from fusionzoo.models import FusionModel, build_optimizer
 from fusionzoo.models.familiarity.noting import ignore_telltales, take_note
+from fusionzoo.models.probes import Probes
 from fusionzoo.models.recipe import SHORT_STAGE
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.contents import Contents
@@ -118,7 +119,8 @@ def run_recipe(
     past = Provenance.from_dict(notes.setdefault("past", blueprint.provenance.to_dict()))
     blueprint.provenance = past.having_seen(contents.pieces(split.train))
     runner.unseen = contents.new_to(past, split.val)
-    seen = runner.probes.seen = set(split.train).difference(contents.new_to(past, split.train))
+    seen = set(split.train).difference(contents.new_to(past, split.train))
+    runner.probes = Probes(model, seen)
     if weigh and not split.val:
         trial = split.held_out("subject", HELD_OUT, data.seed, seen)
         short = math.ceil(SHORT_STAGE * epochs)

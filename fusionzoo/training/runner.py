@@ -116,9 +116,7 @@ class Runner:
 
     def _fit_probes(self, rows: Sequence[Row]) -> None:
         if self.model.probes:
-            head, data = self.answering(rows)
-            weighted = replace(data, class_weights=self.data.class_weights)
-            self.probes.fit(head, weighted, self.workers.gather)
+            self.probes.fit(self._cut(self.model), self.part(rows), self.workers.gather)
 
     def _fit(
         self,

@@ -26,6 +26,8 @@ def _told(step: Step) -> str:
             return f"Adapted to a new spec, with {len(layers)} new layers."
         case Command(line):
             return f"Saved by {_code(line)}"
+    if step.samples and not step.epochs:
+        return f"Learned new classes from {step.samples} samples."
     epochs = f"{step.epochs} epoch{'s' * (step.epochs != 1)}"
     if step.samples is None:
         return f"Trained for {epochs} on data that fusionzoo did not read."
@@ -76,7 +78,8 @@ def model_card(model: FusionModel, name: str) -> str:
         *(
             f"\n{key} goes through the pretrained {blueprint.options['features'][key]}, whose "
             "terms apply too."
-            for key in blueprint.public_backbones
+            for key in spec.streams
+            if key in blueprint.public_backbones or model.part(key, "encoder")
         ),
         f"\nClasses: {', '.join(map(_code, spec.classes))}\n",
         f"{_of_scores(model)}\n",

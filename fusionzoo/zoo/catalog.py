@@ -4,17 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fusionzoo.files import PathLike
+from fusionzoo.files import PathLike, shipped_folder
 
 CONFIG_FILE, WEIGHTS_FILE, CARD_FILE = "preset.json", "weights.safetensors", "README.md"
 PRESET_FILES = CONFIG_FILE, WEIGHTS_FILE, CARD_FILE
 
 
 def released() -> dict[str, Path]:
-    package = Path(__file__).resolve().parent.parent
-    # A wheel holds the weights inside the package, and a checkout beside it.
-    folder = package / "weights" if (package / "weights").is_dir() else package.parent / "weights"
-    return {config.parent.name: config.parent for config in sorted(folder.glob(f"*/{CONFIG_FILE}"))}
+    configs = sorted(shipped_folder().glob(f"*/{CONFIG_FILE}"))
+    return {config.parent.name: config.parent for config in configs}
 
 
 def path_of(model: PathLike) -> Path:

@@ -43,7 +43,8 @@ def load(
         model = fz.load("gethr.utd_skeleton_inertial", classes=["wave", "clap"])
 
     Args:
-        classes: New class names, or their count. The model gets new, untrained heads.
+        classes: Other class names, or a count of new ones. The heads keep what they know of the
+            names that stay.
         streams: The streams to keep.
         spec: Another spec to adapt the model to. The layers that still fit keep their weights,
             and `model.notes["rebuilt"]` lists the others.
@@ -62,7 +63,7 @@ def load(
         model.blueprint.record(Source(str(name)))
     if classes is None and streams is None and spec is None and not rename and not precision:
         return model
-    return adapt(model, classes, streams, spec, rename or {}, precision)
+    return adapt(model, classes, streams, spec, rename, precision)
 
 
 def _load_preset(folder: Path) -> FusionModel:

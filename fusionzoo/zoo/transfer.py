@@ -2,24 +2,31 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 from fusionzoo.errors import SpecError, log
 from fusionzoo.kinds import from_scratch
+from fusionzoo.layers import EachTriple, Measured
 from fusionzoo.models import COMBINATION, FusionModel, builder_named, fits
 from fusionzoo.provenance import Rebuilt
-from fusionzoo.spec import Spec, select_names, stream_name
+from fusionzoo.spec import BACKGROUND, Spec, select_names, stream_name
+from fusionzoo.streams import MOTION
+from fusionzoo.zoo.heads import copy_head, mostly_stay, places_of
 from fusionzoo.zoo.weights import named_weights
 
 
 def adapt(
     source: FusionModel,
-    classes: int | Iterable[object] | None,
-    streams: str | Iterable[str] | None,
-    spec: Spec | None,
-    rename: Mapping[str, str],
+    classes: int | Iterable[object] | None = None,
+    streams: str | Iterable[str] | None = None,
+    spec: Spec | None = None,
+    rename: Mapping[str, str] | None = None,
     precision: str | None = None,
+    is_whole: bool = False,
 ) -> FusionModel:
+    """With mostly new classes, the linear classifiers start afresh, unless it must stay whole."""
+    rename = rename or {}
     names = {name: name for name in (*source.spec.streams, *source.spec.columns)}
     select_names(rename, names)
     names.update({stream_name(old): stream_name(new) for old, new in rename.items()})
@@ -31,7 +38,7 @@ def adapt(
         for name, stream in source.spec.streams.items()
     }
     target = spec or source.spec.replace(streams=renamed)
-    if not any(each.encoder or each.source for each in renamed.values()):
+    if not any(each.source or each.encoder not in (None, MOTION) for each in renamed.values()):
         target = from_scratch(target)  # as the model's own streams were prepared
     if streams is not None:
         target = target.select(streams)
@@ -47,10 +54,16 @@ def adapt(
         )
     builder, trained = builder_named(source.blueprint.builder), source.blueprint
     target = target.ordered_like({name: renamed[name] for name in origins})
+    # A count of classes names none of them.
+    is_comparable = target.task == source.spec.task and not isinstance(classes, Integral)
+    places = places_of(target.classes, source.spec.classes if is_comparable else ())
+    keeps_heads = any(
+        places[at] is not None for at, n in enumerate(target.classes) if n != BACKGROUND
+    )
+    is_new_task = not (is_whole or mostly_stay(places))
     options = builder.carried(trained.options, source.spec, target, origins)
+    options = builder.renewed(options, target) if is_new_task else options
     model: FusionModel = builder.build(target, precision=precision, **options)
-    same_task = (target.classes, target.task) == (source.spec.classes, source.spec.task)
-    keeps_heads = classes is None and same_task
 
     def counterpart(name: str) -> str | None:
         part = model.parts.named[name]
@@ -60,18 +73,25 @@ def adapt(
     rebuilt = {}
     for layer in (layer for layer in model.layers if layer.weights and layer.name != COMBINATION):
         part, old = model.parts.named[layer.name], counterpart(layer.name)
-        if old and fits(source.get_layer(old), layer) and (keeps_heads or not part.head):
+        if old and part.head:
+            given = source.get_layer(old), layer, places, target.task == "multi", part.mixes_classes
+            if not (keeps_heads and copy_head(*given)):
+                rebuilt[layer.name] = part
+        elif old and fits(source.get_layer(old), layer):
             layer.set_weights(source.get_layer(old).get_weights())
         elif old and part.role == "backbone":
             raise SpecError(
                 f"{part.owner} has other channels than its backbone takes. Give it the model's own."
             )
-        else:
+        elif not isinstance(layer, EachTriple | Measured):  # which need no training
             rebuilt[layer.name] = part
-    if keeps_heads and origins.keys() == target.streams.keys():
-        places = [trained.components.index(str(counterpart(n))) for n in model.blueprint.components]
+    for name, probe in model.probes.items():
+        if is_new_task or any(part.owner == name for part in rebuilt.values()):
+            probe.forget()
+    olds = [counterpart(name) for name in model.blueprint.components]
+    if keeps_heads and all(olds) and origins.keys() == target.streams.keys():
         layer, known = model.get_layer(COMBINATION), source.get_layer(COMBINATION)
-        shares = known.shares.numpy()[places]
+        shares = known.shares.numpy()[[trained.components.index(str(old)) for old in olds]]
         layer.shares.assign(shares / shares.sum())
         layer.sharpness.assign(known.sharpness)
 
@@ -93,14 +113,15 @@ def adapt(
     )
     # A reference holds for the same heads, on the same inputs.
     as_before = source.spec.replace(streams={new: renamed[new] for new in origins})
-    if keeps_heads and target == as_before and not rebuilt and source.reference:
-        model.keep(source.reference.for_streams(origins))
+    is_alike = target == as_before.replace(classes=target.classes)
+    if keeps_heads and is_alike and not rebuilt and source.reference:
+        model.keep(source.reference.for_classes(places).for_streams(origins))
     own.provenance, own.remarks = trained.provenance, trained.remarks
     own.record(Rebuilt(list(rebuilt)))
     if not all(part.head for part in rebuilt.values()):
         log.warning("These layers are new and need training: %s.", ", ".join(rebuilt))
     # New layers need the full rate: at the lower one, pretraining gained half as much.
-    model.recipe.compile(model, fine_tuning=not rebuilt)
+    model.recipe.compile(model, fine_tuning=not rebuilt and None not in places)
     return model
 
 

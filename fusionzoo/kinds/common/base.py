@@ -53,7 +53,7 @@ class Kind(ABC):
     most_steps: ClassVar[int] = USUAL_STEPS  # of an inferred clip
     stored_dtype: ClassVar[Any] = np.float32
     also_within: ClassVar[tuple[str, ...]] = ()  # the kinds whose files hold this one too
-    has_pretrained: ClassVar[bool] = False
+    has_pretrained: bool = False
     may_be_empty: ClassVar[bool] = False  # though its file is sound
     has_half_steps: ClassVar[bool] = False  # in its stored form
     has_crops: bool = False  # so that its fixed views differ in place too

@@ -142,7 +142,7 @@ class Absent(Float32):
         return keras.KerasTensor((other.shape[0], *self.shape), self.stream_dtype)
 
 
-class _AroundModel(Layer):
+class AroundModel(Layer):
     def __init__(self, model: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         is_config = isinstance(model, dict)
@@ -155,7 +155,7 @@ class _AroundModel(Layer):
         return {**super().get_config(), "model": keras.saving.serialize_keras_object(self.model)}
 
 
-class EachFrame(_AroundModel):
+class EachFrame(AroundModel):
     """Runs a model of pictures on `[frames, mask]`, as one batch. Missing steps give NaN."""
 
     def set_learning(self, learning: bool) -> None:
@@ -185,7 +185,7 @@ class EachFrame(_AroundModel):
         return (*shapes[0][:2], self.model.output.shape[-1])
 
 
-class Recomputed(_AroundModel):
+class Recomputed(AroundModel):
     """Runs a stateless model again for its gradient, in place of keeping its maps in memory."""
 
     def call(self, values: Tensor, training: bool = False) -> Tensor:

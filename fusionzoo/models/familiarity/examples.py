@@ -69,13 +69,13 @@ def observed(
     head: FusionModel,
     shown: Iterable[Shown],
     gather: Gather = alone,
-    like: Examples | None = None,
+    centres: Batch | None = None,
 ) -> Examples | None:
-    """`head` takes what is fed. Moments are taken as they were for `like`, if it is given."""
+    """`head` takes what is fed. Moments are taken about the `centres`, if they are given."""
     spec, lengths, shown = model.spec, model.calibration.lengths, iter(shown)
     if (first := next(shown, None)) is None:
         return None
-    centres = like.centres if like else _centres(spec, first.recorded, gather)
+    centres = _centres(spec, first.recorded, gather) | (centres or {})
     usual = round((lengths.usual if lengths else 1) * (spec.rate or 0))
     window = int(np.clip(usual, *WINDOW_STEPS)) if spec.task == "continuous" else 0
     parts = defaultdict(list)

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
 class Inside:
     """Called on a batch, it gives the `probabilities`, the components' `scores`, which of those are
-    `present`, the `embeddings` that the heads take, and what the linear classifiers have `probed`.
-    `inputs` may lie within the model's graph.
+    `present`, the `embeddings` that tell unknown input best, and what every head has `taken` and
+    every linear classifier `probed`. `inputs` may lie within the model's graph.
     """
 
     def __init__(self, model: FusionModel, inputs: dict[str, Tensor]) -> None:
         self._combination = model.get_layer(COMBINATION)
         taps = {"answer": model.output, "parts": self._combination.input, "heads": _heads(model)}
+        taps["taken"] = {name: layer.input for name, layer in _dense_heads(model).items()}
         if model.probes:
             taps["probed"] = {name: layer.input for name, layer in model.probes.items()}
         with warnings.catch_warnings(action="ignore"):  # that an input is not named as its stream
@@ -40,7 +41,8 @@ class Inside:
             for name, (values, mask) in found.get("probed", {}).items()
         }
         answer = {"probabilities": found["answer"], "scores": scores, "present": present}
-        return answer | {"embeddings": embeddings, "probed": probed}
+        taken = {name: ops.cast(values, "float32") for name, values in found["taken"].items()}
+        return answer | {"embeddings": embeddings, "taken": taken, "probed": probed}
 
     def _unit(self, values: Tensor) -> Tensor:
         """(batch, 1 or time, width), of length 1, or zeros where the head has no data."""
@@ -54,12 +56,18 @@ def has_values(embeddings: Tensor) -> Tensor:
     return ops.max(ops.abs(embeddings), -1) > 0
 
 
+def _dense_heads(model: FusionModel) -> dict[str, keras.layers.Dense]:
+    """Those that take features, with each owner's main one first."""
+    named = sorted(model.parts.named.items(), key=lambda pair: pair[1].role != "scores")
+    heads = {name: model.get_layer(name) for name, p in named if p.head and not p.mixes_classes}
+    return {name: layer for name, layer in heads.items() if isinstance(layer, keras.layers.Dense)}
+
+
 def _heads(model: FusionModel) -> dict[str, Tensor]:
     """What each stream's own classifier takes, since those tell unknown movements best. A model
     with none has only its shared ones.
     """
     found: dict[str, Tensor] = {}
-    for name, part in sorted(model.parts.named.items(), key=lambda pair: pair[1].role != "scores"):
-        if part.head and isinstance(layer := model.get_layer(name), keras.layers.Dense):
-            found.setdefault(part.owner, layer.input)
+    for name, layer in _dense_heads(model).items():
+        found.setdefault(model.parts.named[name].owner, layer.input)
     return {name: each for name, each in found.items() if name in model.spec.streams} or found

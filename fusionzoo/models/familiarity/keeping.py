@@ -28,7 +28,7 @@ def evidence_of(
     gather: Gather = alone,
     is_final: bool = True,
 ) -> Evidence | None:
-    examples = observed(model, head, held, gather, study.examples) if study else None
+    examples = observed(model, head, held, gather, study.examples.centres) if study else None
     return study.evidence(examples, is_final) if study and examples else None
 
 

@@ -48,6 +48,8 @@ def take_note(
         elif name in ranges and rescale:
             scaler.seen.assign(ops.zeros_like(scaler.seen))
             stream = stream.replace(units=None)
+            if name in model.probes:
+                model.probes[name].forget()
         elif name in ranges:
             raise DataError(f"{name} is in other units than the model's. Give its training data.")
         ranges[name], streams[name] = new, stream

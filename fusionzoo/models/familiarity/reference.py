@@ -1,9 +1,9 @@
 """`Reference`: what a model keeps of its training data. It holds means, and never a sample."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from keras import ops
@@ -37,6 +37,14 @@ class Centres:
     def distance(self, values: Tensor, chosen: Tensor) -> Tensor:
         """From the mean of the class that is `chosen`, one-hot."""
         return ops.sum(ops.square(values - _times(chosen, self.means)), -1) + NEAREST_EMBEDDING
+
+    def for_classes(self, places: Sequence[int | None]) -> Self:
+        """Each class has its old place, or else None, and then gets the mean of all."""
+        means, offsets = (
+            np.array([each.mean(0) if place is None else each[place] for place in places])
+            for each in (self.means, self.offsets)
+        )
+        return replace(self, means=means, offsets=offsets)
 
     def strangeness(self, values: Tensor, chosen: Tensor) -> Tensor:
         return ops.log(self.distance(values, chosen)) - ops.sum(chosen * self.offsets, -1)
@@ -131,6 +139,11 @@ class Reference:
         heads = {new: self.heads[old] for new, old in origins.items() if old in self.heads}
         streams = {new: self.streams[old] for new, old in origins.items() if old in self.streams}
         return replace(self, heads=heads | shared, streams=streams) if streams else None
+
+    def for_classes(self, places: Sequence[int | None]) -> Reference:
+        heads = {name: each.for_classes(places) for name, each in self.heads.items()}
+        streams = {name: each.for_classes(places) for name, each in self.streams.items()}
+        return replace(self, heads=heads, streams=streams)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         own = {name: getattr(self, name) for name in ("window", "limit", "slope", "bias")}

@@ -7,13 +7,13 @@ from fusionzoo.models.base import FusionModel, check_buildable, stream_inputs
 from fusionzoo.models.blueprint import Blueprint
 from fusionzoo.models.gethr.graph import Graph
 from fusionzoo.models.gethr.methods import METHODS
-from fusionzoo.models.gethr.options import carried, resolve, spec_taken
+from fusionzoo.models.gethr.options import carried, renewed, resolve, spec_taken, with_encoders
 from fusionzoo.models.gethr.recipes import RECIPES
 from fusionzoo.models.registry import register_builder
 from fusionzoo.spec import Spec
 
 
-@register_builder("gethr", RECIPES, carried)
+@register_builder("gethr", RECIPES, carried, renewed)
 def build_gethr(
     spec: Spec,
     *,
@@ -56,10 +56,11 @@ def build_gethr(
         look_ahead: In the continuous task, the seconds after a step that its scores depend on.
         stream_dropout: How often training hides a stream from the fusion layer.
         pooling: `"linear"` or `"geometric"`: how the components' scores are averaged.
-        probes: Whether a clip's pose and frozen features also get linear classifiers, which are
-            fitted in closed form.
+        probes: Whether a clip's signals, skeletons and frozen features also get linear
+            classifiers, which are fitted in closed form.
         features: By stream name, `"plain"`, `"mfcc"`, `"joint_pairs"` or a backbone's name. By
-            default, the stream's `encoder`, or else `"plain"`.
+            default, the stream's `encoder`, or else `"plain"`. `"motion"` goes beside the plain
+            features, to a worn sensor's linear classifier.
         backbone: A frozen network for each frame of video, depth and flow, in place of the small
             one that is trained from scratch. See `fz.list_backbones()`.
         weights: The backbones': `"default"`, a checkpoint's name or path, or None. One for all,
@@ -72,6 +73,7 @@ def build_gethr(
     check_buildable(given.pop("spec"))
     inputs = stream_inputs(spec := spec_taken(spec, given))
     options = resolve(spec, given)
+    spec = with_encoders(spec, options)
     graph, components = Graph(spec, options, inputs), {}
     for add in METHODS[options["method"]].parts:
         components.update(add(graph))

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusionzoo import layers
 from fusionzoo.backbones.parts import average
-from fusionzoo.backbones.registry import PIXELS, TIME, Weights, backbone_named
+from fusionzoo.backbones.registry import BACKBONES, PIXELS, TIME, TRIPLE, Weights, backbone_named
 from fusionzoo.errors import SpecError
 from fusionzoo.layers.base import Tensor
 from fusionzoo.models.parts import Owner
@@ -31,6 +31,17 @@ def _joint_pairs(own: Owner, stream: Any, raw: Tensor) -> Tensor:
 
 # With the kind that each takes. The paper classifies these with SVMs.
 SHALLOW = {"mfcc": ("audio", _mfcc), "joint_pairs": ("skeleton", _joint_pairs)}
+
+
+def triple_encoder(stem: Stem, features: str, weights: Weights) -> keras.Model | None:
+    """None if the features are of another sort."""
+    entry = BACKBONES.get(features)
+    if not entry or entry.per != TRIPLE:
+        return None
+    if not getattr(stem.stream, "vectors", False):
+        raise _unfit(stem, features, ["signals of x, y, z triples (vectors=True)"])
+    # It never trains, so it would be of no use without weights. They come with the package.
+    return entry.build(entry.shape, entry.read(weights or "default")[0])
 
 
 def extracted(

@@ -34,10 +34,12 @@ class Graph:
     def _features(self, name: str, raw: Tensor) -> list[Tensor]:
         spec, options, stream = self.spec, self.options, self.spec.streams[name]
         stem, features = stem_of(stream, self.parts.of(name)), options["features"][name]
+        if encoder := extractors.triple_encoder(stem, features, options["weights"][name]):
+            features = extractors.PLAIN  # it is for the linear classifier alone
         if features in (extractors.PLAIN, *extractors.SHALLOW):
             raw = stem.in_steps(raw)
-        if options["probes"] and (described := stem.described(raw)):
-            self._frozen[name] = [described[0], raw], described[1]
+        if options["probes"] and (described := stem.described(raw, encoder)):
+            self._frozen[name] = [described.features, raw], described.options
         if features != extractors.PLAIN:
             weights, width = options["weights"][name], options["backbone_width"]
             frozen, raw = extractors.extracted(stem, raw, features, weights, width, self._steps)

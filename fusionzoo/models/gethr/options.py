@@ -7,9 +7,11 @@ from fusionzoo.backbones.registry import backbone_named
 from fusionzoo.errors import SpecError, below, refuse_unknown, whole
 from fusionzoo.kinds import from_scratch
 from fusionzoo.models.gethr import recipes
+from fusionzoo.models.gethr.extractors import PLAIN
 from fusionzoo.models.gethr.methods import JOINT_SIZES, METHODS
 from fusionzoo.models.registry import Options
 from fusionzoo.spec import Spec, select_names, stream_name
+from fusionzoo.streams import MOTION
 
 SIZES_OR_ZERO = ("stem_filters", "lstm_steps", "fc7_units", "focus")
 LIMITS = {"dropout": 1, "stream_dropout": 1, "look_ahead": 60, "backbone_width": 4}
@@ -41,6 +43,9 @@ def resolve(spec: Spec, given: dict[str, Any]) -> dict[str, Any]:
     for name, limit in LIMITS.items():
         options[name] = below(name, options[name], limit)
     options["probes"] = bool(options["probes"] and spec.steps)
+    for name, features in options["features"].items():
+        if features == MOTION and not options["probes"]:  # nothing else would use it
+            options["features"][name] = PLAIN
     refuse_unknown("pooling", ("linear", "geometric"), options["pooling"])
     return options
 
@@ -61,6 +66,16 @@ def spec_taken(spec: Spec, given: dict[str, Any]) -> Spec:
     return spec.select([name for name in spec.streams if name not in spare]) if spare else spec
 
 
+def with_encoders(spec: Spec, options: Options) -> Spec:
+    """So that a model's spec says truly which of its sensors go through the motion encoder."""
+    streams = {
+        name: stream.replace(encoder=MOTION if options["features"][name] == MOTION else None)
+        for name, stream in spec.streams.items()
+        if (stream.encoder == MOTION) != (options["features"][name] == MOTION)
+    }
+    return spec.with_streams(streams) if streams else spec
+
+
 def method_named(given: str, spec: Spec) -> str:
     """From a method's name, or its letter."""
     names = {name: name for name in METHODS}
@@ -77,11 +92,25 @@ def carried(options: Options, old: Spec, new: Spec, origins: dict[str, str]) -> 
         key: {name: options[key][was] for name, was in origins.items()}
         for key in ("units", "features")
     }
+    for name, features in kept["features"].items():
+        if features == MOTION and not getattr(new.streams[name], "vectors", False):
+            kept["features"][name] = PLAIN
     # The backbone of a stream that stays is copied, and only a new one's is fetched.
     options = {**options, **kept, "weights": dict.fromkeys(origins)}
     if new.task == "continuous" != old.task:
         del options["look_ahead"]
     return options
+
+
+def renewed(options: Options, spec: Spec) -> Options:
+    """A model from before the linear classifiers gets them, with the encoder for worn sensors."""
+    if options["probes"] or options["recipe"] != "default":
+        return options
+    features = {
+        name: MOTION if own == PLAIN and getattr(spec.streams[name], "vectors", False) else own
+        for name, own in options["features"].items()
+    }
+    return {**options, "probes": True, "features": features}
 
 
 def _by_stream(value: Any, spec: Spec) -> dict[str, Any]:
