@@ -23,7 +23,7 @@ from fusionzoo.errors import FusionZooError, failing_as, log
 from fusionzoo.files import cache_folder
 
 # Raise this whenever a reader or the preparation gives other values than before.
-PREPARATION_VERSION = 5
+PREPARATION_VERSION = 6
 DEFAULT_GIGABYTES = 10.0
 BLOCK_BYTES = 4096
 ABANDONED_SECONDS = 600

@@ -40,6 +40,7 @@ def _wraps(counts: np.ndarray, period: float) -> list[tuple[float, float]]:
     binary = [2.0 ** max(8, math.floor(math.log2(span)) + 1)]
     if (counts % 1).any():  # it was divided into seconds
         binary = [2**bits * unit for bits in (16, 24, 32) for unit in (1e-3, 1e-6)]
+        binary = [length for length in binary if span <= length]
     # A column may hold only the milliseconds of each second, which must fit exactly.
     exact = [(length, period / 2) for length in (1e3, 1e6, 1e9) if span < length]
     return [(length, max(2 * period, length / 256)) for length in binary] + exact
