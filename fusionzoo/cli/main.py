@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import fusionzoo as fz
+from fusionzoo.cli import importing
 from fusionzoo.cli import options as shared
 from fusionzoo.cli.startup import native_notices_hidden, start_for, start_tensorflow
 from fusionzoo.datasets import DATASETS
@@ -60,23 +61,27 @@ def list_command(as_json: bool) -> None:
 
 
 @main.command()
-@click.argument("dataset", type=click.Choice(DATASETS, case_sensitive=False))
-@click.argument("root", type=Path)
+@click.argument("dataset", type=click.Choice(DATASETS, case_sensitive=False), metavar="KIND")
+@click.argument("root", type=Path, nargs=-1, required=True, metavar="FILE...|ROOT|CSV")
 @shared.path("--out", "CSV", "The manifest to write.", required=True)
+@shared.window("A row's length, or 0 for whole ones.  [default: 0, and 5 for mex]")
+@importing.options
 @click.option("--split", type=int, metavar="N", help="ucf101: the official split.  [default: 1]")
-@click.option(
-    "--window",
-    type=click.FloatRange(0),
-    metavar="SECONDS",
-    help="mex: a row's length, or 0 for whole recordings.  [default: 5]",
-)
 @shared.count("--top", "isogd: keep the N most frequent gestures.", metavar="N")
 @shared.choice(
     "--levels", "class subject/class class/subject", "folders: what they stand for, outside first."
 )
 @shared.overwrite_file
-def manifest(dataset: str, root: Path, out: Path, **options: Any) -> None:
-    """Write the manifest of a public data set, or of your own class folders."""
+def manifest(dataset: str, root: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Write the manifest of your own files, or of a public data set.
+
+    \b
+    table FILE...  long tables with a label on every line
+    pattern ROOT   files whose names give label, subject, take and stream
+    events CSV     recordings with a column of annotations
+    folders ROOT   a folder for each class
+    NAME ROOT      utd-mhad, mex, grid, ucf101, ccv, isogd or chalearn2013
+    """
     table = fz.make_manifest(dataset, root, out, **options)
     click.echo(f"Wrote {len(table)} rows to {out}.", err=True)
 
@@ -151,7 +156,8 @@ def calibrate(model: str, csv: Path, out: Path, overwrite: bool) -> None:
 @shared.count("--top-k", default=5)
 @shared.clips
 @click.option("--events", is_flag=True, help="Score a clip model on finding the rows' spans.")
-@shared.events
+@shared.least_score
+@shared.window("Score windows of this length. With --events, a clip's usual length.")
 @shared.units
 @shared.leaks
 @shared.overwrite_file
@@ -220,7 +226,8 @@ def predict(**options: Any) -> None:
 
 @main.command()
 @shared.answering
-@shared.events
+@shared.least_score
+@shared.window("For a clip model: a clip's usual length.")
 @shared.units
 def detect(**options: Any) -> None:
     """Find the events in each file, or in each row's recording. MODEL may be an export too."""

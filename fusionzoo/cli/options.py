@@ -33,6 +33,10 @@ def threshold(help: str) -> Decorator:
     return click.option("--threshold", type=click.FloatRange(0, 1, max_open=True), help=help)
 
 
+def window(help: str) -> Decorator:
+    return click.option("--window", type=float, metavar="SECONDS", help=help)
+
+
 def _parse_pairs(context: Any, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
     for value in values:
         if "=" not in value:
@@ -59,7 +63,7 @@ def _parse_spec(context: Any, option: click.Parameter, text: str | None) -> dict
     return read_overrides(text) if text else None
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda own, add: add(own), options[::-1], command)
 
 
@@ -77,21 +81,16 @@ units = click.option(
     default=True,
     help="Refuse streams that seem to be in other units.",
 )
-labelling = _together(click.argument("model"), click.argument("csv", type=Path))
-answering = _together(
+labelling = together(click.argument("model"), click.argument("csv", type=Path))
+answering = together(
     click.argument("model"),
     click.argument("data", nargs=-1, required=True, metavar="CSV|FILE...|STREAM=FILE..."),
     path("--out", "CSV", "By default, standard output."),
     click.option("--probabilities", is_flag=True, help="Add a column for each class."),
     overwrite_file,
 )
-events = _together(
-    threshold("The least score of an event."),
-    click.option(
-        "--window", type=float, metavar="SECONDS", help="For a clip model: a clip's usual length."
-    ),
-)
-data = _together(
+least_score = threshold("The least score of an event.")
+data = together(
     click.argument("csv", metavar="CSV|FOLDER"),
     click.option(
         "--streams", metavar="A,B", help="The streams to use. By default, all. -pose drops that."
@@ -101,6 +100,7 @@ data = _together(
         default=True,
         help="Body pose and pretrained encoders for video and sound, downloaded on first use.",
     ),
+    window("Cut each row into windows of this length."),
     pairs("--kind", "kinds", metavar="STREAM=KIND", help="A stream's kind, if inferred wrongly."),
     click.option(
         "--spec",
@@ -109,7 +109,7 @@ data = _together(
         help="Part of a spec, or its file: size, crop, ...",
     ),
 )
-training = _together(
+training = together(
     pairs(
         "--option",
         "options",

@@ -97,7 +97,7 @@ def _shareable(word: str) -> str:
 
 def _model_and_data(given: SimpleNamespace, options: dict[str, Any]) -> tuple[FusionModel, Any]:
     manifest = read_manifest(given.csv)
-    batching = {"batch_size": given.batch_size, "seed": given.seed}
+    batching = {"batch_size": given.batch_size, "seed": given.seed, "window": given.window}
     spec = {**(given.spec or {}), **({"task": given.task} if given.task else {})}
     if not given.source:
         build = builder_named(given.builder or "gethr").build

@@ -1,3 +1,5 @@
-"""Public data sets, one a module: the published folder goes in, and a manifest comes out."""
+"""Public data sets and importers, one a module: files go in, and a manifest comes out."""
 
-DATASETS = ("utd-mhad", "mex", "grid", "ucf101", "ccv", "isogd", "chalearn2013", "folders")
+PUBLISHED = ("utd-mhad", "mex", "grid", "ucf101", "ccv", "isogd", "chalearn2013")
+IMPORTERS = ("table", "pattern", "events")
+DATASETS = (*IMPORTERS, "folders", *PUBLISHED)

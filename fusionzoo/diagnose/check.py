@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from fusionzoo.manifest.split import Split, shaping
 from fusionzoo.outputs import Output
 from fusionzoo.pipeline.cache import DiskCache
 from fusionzoo.pipeline.loader import Loader, path_problems
+from fusionzoo.pipeline.windows import in_windows
 from fusionzoo.readers.source import natural_order
 from fusionzoo.spec import Spec, select_names
 
@@ -69,6 +71,7 @@ def check(
     streams: str | Iterable[str] | None = None,
     kinds: Mapping[str, str] | None = None,
     pretrained: bool = True,
+    window: float | None = None,
     sync: bool = False,
     preview: PathLike | None = None,
     overwrite: bool = False,
@@ -84,6 +87,9 @@ def check(
     read = read_manifest(manifest, spec, lenient=True)
     if picture := None if preview is None else Output(preview, "preview", overwrite):
         picture.check(files_of(read))
+    if window is not None and read.rows:
+        with suppress(DataError):  # an unreadable column, which is reported below
+            read = in_windows(read, window, read.rows, spec, streams, kinds, pretrained)
     rows = read.rows
     report = Report(len(rows) + len(read.problems), None, list(read.problems))
     report.splits = _counts(row.split for row in rows)

@@ -6,7 +6,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -125,7 +124,7 @@ def trained_on(past: Provenance, rows: Sequence[Row], contents: Contents) -> lis
 
 
 def _told(row: Row) -> str:
-    files = (f" ({cell.name})" for cell in row.cells.values() if isinstance(cell, Path))
+    files = (f" ({file.name})" for file in row.files)
     return f"row {row.number}{next(files, '')}"
 
 

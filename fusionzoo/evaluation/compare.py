@@ -55,6 +55,7 @@ def compare(
     streams: str | Iterable[str] | None = None,
     kinds: Mapping[str, str] | None = None,
     pretrained: bool = True,
+    window: float | None = None,
     folds: int = 4,
     epochs: int | None = None,
     options: Mapping[str, Any] | None = None,
@@ -72,7 +73,7 @@ def compare(
 
     Args:
         out: A folder for `report.html`, `ranking.csv` and `results.json`.
-        spec, streams, kinds, pretrained: As for `MultimodalSequence`.
+        spec, streams, kinds, pretrained, window: As for `MultimodalSequence`.
         folds: How many. 1 is a single hold-out.
         epochs: For every method. By default, half of what its recipe would take.
         options: Options of `build_gethr`, such as `recipe`, for all of its methods.
@@ -81,7 +82,8 @@ def compare(
     """
     if out is not None:
         check_destination(out, _unedited, overwrite)
-    parts = Folds(data, spec, folds, seed, allow_leaks, pretrained, streams=streams, kinds=kinds)
+    reading = {"streams": streams, "kinds": kinds, "window": window}
+    parts = Folds(data, spec, folds, seed, allow_leaks, pretrained, **reading)
     trained = {}
     methods, key = methods_for(parts.data, dict(options or {}), c3d), ranked_by(parts.spec)
     for method in (method for method in methods if method.source is None):

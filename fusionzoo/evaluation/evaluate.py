@@ -53,6 +53,7 @@ def evaluate(
         events: Search each whole recording, as `fz.detect` does with `threshold` and `window`,
             and score the events against its rows: `edit_distance` and `segment_f1`. A continuous
             model is always scored so.
+        window: Without `events`, score windows of so many seconds in place of whole rows.
         report: An HTML file to write. For clips, it adds the cost of losing each stream.
         allow_leaks: Only warn of test rows that repeat the manifest's training data.
         overwrite: Let the report replace a file that is not an unedited report.
@@ -64,13 +65,16 @@ def evaluate(
         page.check([path_of(model)])
     model = open_model(model)
     inputs = Inputs.of(data, model.spec, to_score=True)
+    finds_events = events or model.spec.task == "continuous"
+    if window is not None and not finds_events:
+        inputs = inputs.in_windows(window)
     spec, rows, manifest = inputs.spec, inputs.rows, inputs.split.manifest
     if page:
         page.check(files_of(manifest))
     if not any(row.label for row in rows):
         raise DataError(f"{manifest.name}: evaluation needs labels. Add a column named label.")
     leaks, trained = _leaks(model, inputs, allow_leaks)
-    if events or spec.task == "continuous":
+    if finds_events:
         check_whole_recordings(manifest)
         options = {"threshold": threshold, "window": window, "check_units": check_units}
         result = event_scores(model, inputs, **options)
@@ -93,7 +97,7 @@ def evaluate(
 
 def _leaks(model: Predictor, inputs: Inputs, allowed: bool) -> tuple[list[str], int]:
     """And how many of the rows the model has trained on. An export does not know."""
-    rows, scored = inputs.rows, set(inputs.rows)
+    rows, scored = inputs.rows, {*inputs.rows, *(row.cut_from for row in inputs.rows)}
     marks = {"test": ("train", "val"), "val": ("train",)}.get(str(inputs.scored_as), ())
     others = [row for row in inputs.split.manifest.rows if row.split in marks and row not in scored]
     past = model.blueprint.provenance if hasattr(model, "blueprint") else Provenance()

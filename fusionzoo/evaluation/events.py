@@ -1,7 +1,6 @@
 """Scores of the events that a model finds in whole recordings."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from fusionzoo.inference.exported import Predictor
 from fusionzoo.inference.inputs import Inputs
 from fusionzoo.manifest.rows import by_recording
 from fusionzoo.pipeline.splicing import true_events
+from fusionzoo.readers.tables.excerpts import Excerpt
 from fusionzoo.spec import BACKGROUND
 
 # Resampling fewer would give an interval that is far too narrow.
@@ -46,7 +46,8 @@ def event_scores(model: Predictor, inputs: Inputs, **options: Any) -> Result:
         agreed = _seconds_agreed(truth, found, first, last)
         matched = metrics.matched_segments(truth, found)
         tallies.append((edits, len(truth), len(found), matched, agreed, last - first))
-        name = next((cell.name for cell in row.cells.values() if isinstance(cell, Path)), row.id)
+        is_excerpt = any(isinstance(cell, Excerpt) for cell in row.cells.values())
+        name = row.files[0].name if row.files and not is_excerpt else row.id
         timelines.append((name, truth, found))
         subjects.append(row.subject)
 

@@ -41,8 +41,8 @@ class Folds:
             data = MultimodalSequence(data, spec, pretrained=pretrained, **options)
         elif spec is not None or any(options.values()) or not pretrained:
             raise SpecError(
-                "a MultimodalSequence has its spec already. Give spec=, streams=, kinds= and "
-                "pretrained= to it."
+                "a MultimodalSequence has its spec already. Give spec=, streams=, kinds=, "
+                "window= and pretrained= to it."
             )
         if data.spec.task == "continuous":
             raise SpecError(

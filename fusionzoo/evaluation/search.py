@@ -26,6 +26,7 @@ def search(
     streams: str | Iterable[str] | None = None,
     kinds: Mapping[str, str] | None = None,
     pretrained: bool = True,
+    window: float | None = None,
     trials: int = 8,
     folds: int = 1,
     epochs: int | None = None,
@@ -47,7 +48,8 @@ def search(
 
     The other arguments are as for `fz.compare`. Equal scores are ranked by their loss.
     """
-    parts = Folds(data, spec, folds, seed, allow_leaks, pretrained, streams=streams, kinds=kinds)
+    reading = {"streams": streams, "kinds": kinds, "window": window}
+    parts = Folds(data, spec, folds, seed, allow_leaks, pretrained, **reading)
     fixed, key, rows = dict(options or {}), ranked_by(parts.spec), []
     if space is None:
         names = METHODS[method_named(fixed.get("method", "gethr"), parts.spec)].sizes

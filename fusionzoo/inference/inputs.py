@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from fusionzoo.pipeline.cache import NO_CACHE, DiskCache
 from fusionzoo.pipeline.loader import Loader, path_problems
 from fusionzoo.pipeline.ranges import UnitsCheck
 from fusionzoo.pipeline.views import CENTRE, Batch, in_views
+from fusionzoo.pipeline.windows import in_windows
 from fusionzoo.spec import Spec, stream_name
 from fusionzoo.streams import Stream
 
@@ -61,6 +62,11 @@ class Inputs:
             cache = DiskCache.from_environment() if len(split.rows) > 1 else NO_CACHE
         rows, name = split.scored() if to_score else (split.rows, None)
         return cls(split, rows, spec_for(split.manifest.only(rows), spec), cache, name)
+
+    def in_windows(self, seconds: float) -> Inputs:
+        own = self.split.manifest.only(self.rows)
+        cut = in_windows(own, seconds, self.rows, self.spec, cache=self.cache)
+        return replace(self, rows=read_manifest(cut).rows)
 
     @property
     def batch_size(self) -> int:

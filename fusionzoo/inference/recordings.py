@@ -29,6 +29,11 @@ def as_manifest(data: Any, spec: Spec) -> Any:
             raise DataError("give every file as STREAM=FILE, or none of them.")
         return _paired([pair for pair in pairs if pair])
     paths = [Path(each).expanduser() for each in given]
+    if all(named := [_streams_in(path, spec) for path in paths]):
+        return {
+            "id": _names(paths),
+            **{key: [own.get(key) for own in named] for key in spec.columns},
+        }
     if len(paths) == 1 and _is_manifest(paths[0], spec):
         return given[0]
     files = [file for path in paths for file in folders.loose_files(path) or [path]]
@@ -38,6 +43,17 @@ def as_manifest(data: Any, spec: Spec) -> Any:
         for name in spec.columns
     }
     return {"id": _names(files), **columns}
+
+
+def _streams_in(folder: Path, spec: Spec) -> dict[str, Path]:
+    """The files of one recording, if a folder has them under the names of the model's streams."""
+    files = sorted(folder.iterdir()) if folder.is_dir() else []
+    readable = (file for file in files if file.suffix.lower() in FORMAT_OF_SUFFIX)
+    named = {stream_name(file.stem): file for file in readable if not file.name.startswith(".")}
+    own = {name: named[name] for name in spec.columns if name in named}
+    # Without an app's metadata, one such name may be a chance among many recordings.
+    is_export = any(file.stem.lower() in folders.METADATA for file in files)
+    return own if len(own) > 1 or is_export else {}
 
 
 def _pair(text: str) -> tuple[str, Path] | None:

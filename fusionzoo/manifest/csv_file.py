@@ -87,7 +87,7 @@ def write_csv(table: pd.DataFrame, to: Output | PathLike) -> None:
 def files_of(manifest: Manifest) -> Iterator[Path]:
     """The manifest's own file, and its recordings."""
     yield Path(manifest.name)
-    yield from files_in(cell for row in manifest.rows for cell in row.cells.values())
+    yield from files_in(path for row in manifest.rows for path in row.files)
 
 
 def files_in(cells: Iterable[object]) -> Iterator[Path]:

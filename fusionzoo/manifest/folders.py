@@ -33,7 +33,8 @@ SENSOR_WORD = re.compile(
 SUBJECT = re.compile(
     r"(s|p|sub|subj|subject|participant|person|user|patient|volunteer)[-_ ]?\d+", re.IGNORECASE
 )
-CLUTTER = ("readme", "notes", "meta", "metadata", "annotation")
+METADATA = ("meta", "metadata")
+CLUTTER = ("readme", "notes", *METADATA, "annotation")
 LEVELS = ("class", "subject/class", "class/subject")
 
 
@@ -144,6 +145,7 @@ def _entries(folder: Path) -> list[Path]:
         for entry in folder.iterdir()
         if not entry.name.startswith((".", "__MACOSX"))
         and entry.stem.lower() not in CLUTTER
+        and entry.suffix.lower() != ".log"  # more often a program's than a sensor's
         and (entry.is_dir() or entry.suffix.lower() in FORMAT_OF_SUFFIX)
     )
     return sorted(kept, key=lambda entry: natural_order(entry.name))

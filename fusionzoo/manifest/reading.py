@@ -25,6 +25,7 @@ from fusionzoo.manifest.spelling import one_spelling
 from fusionzoo.manifest.titles import KEEP, RESERVED, SPLITS, Source, as_typed, meanings
 from fusionzoo.readers import images
 from fusionzoo.readers.tables.cells import BLANKS
+from fusionzoo.readers.tables.excerpts import Excerpt
 from fusionzoo.spec import Spec, stream_name
 
 # Each is one value for the whole manifest, where a stream's offset and rate are a row's own.
@@ -32,7 +33,8 @@ LAYOUT_SETTINGS = (
     "columns", "ignore", "first_line", "clock", "time_unit", "date_order", "longest_gap",
     "time_last", "joints", "confidence", "min_confidence",
 )  # fmt: skip
-STREAM_SETTINGS = ("offset", "rate", "shape", *LAYOUT_SETTINGS)
+EXCERPT_SETTINGS = ("where", "lines")
+STREAM_SETTINGS = ("offset", "rate", "shape", *EXCERPT_SETTINGS, *LAYOUT_SETTINGS)
 SNIFFED_CELLS = 50
 
 type ManifestSource = PathLike | pd.DataFrame | Mapping[str, Any] | Manifest
@@ -61,7 +63,7 @@ def _read(source: ManifestSource, spec: Spec | None) -> Manifest:
         if len({len(cells) for _, cells in pairs}) > 1:
             lengths = ", ".join(f"{name} has {len(cells)}" for name, cells in pairs)
             raise DataError(f"every column needs one entry a sample, but {lengths}.")
-        return _build(pairs, None, Path.cwd(), spec, "the data")
+        return manifest_of(pairs, None, Path.cwd(), spec, "the data")
     if not isinstance(source, str | os.PathLike):
         raise DataError(
             "data must be a manifest's path, a DataFrame, or a dict of arrays by stream name, "
@@ -74,7 +76,7 @@ def _read(source: ManifestSource, spec: Spec | None) -> Manifest:
     try:
         header, lines, rows = read_cells(path)
         pairs = [(name, [row[index] for row in rows]) for index, name in enumerate(header)]
-        return _build(pairs, lines, path.absolute().parent.resolve(), spec, str(path))
+        return manifest_of(pairs, lines, path.absolute().parent.resolve(), spec, str(path))
     except DataError as error:
         raise type(error)(f"{path}: {error}") from None
 
@@ -96,22 +98,24 @@ def _cell(value: Any) -> Any:
     return str(value).strip()
 
 
-def _build(
+def manifest_of(
     pairs: list[tuple[str, list[Any]]],
     lines: list[int] | None,
     folder: Path,
     spec: Spec | None,
     name: str,
 ) -> Manifest:
+    """From each column's title and cells. Paths are relative to `folder`."""
     named, classes = ([*spec.streams, *spec.columns], spec.classes) if spec else ([], ())
     titled = [(stream_name(title), cells) for title, cells in pairs if title.strip()]
     columns = dict(titled)
     if not columns or not pairs[0][1]:
         raise DataError("it has no rows. Give at least one sample.")
+    taken = {*RESERVED, *(f"{title}_where" for title in columns)}
     streams = tuple(
         title
         for title, cells in titled
-        if title not in RESERVED and (title in named or _holds_recordings(title, cells, folder))
+        if title not in taken and (title in named or _holds_recordings(title, cells, folder))
     )
     if not streams:
         raise NoStreams(
@@ -186,7 +190,7 @@ def _row(
             raise DataError("its label is an array. Give the class's name, not a one-hot vector.")
         label = "|".join(label)
     present = {
-        stream: _path(cell, folder) if isinstance(cell, str) else cell
+        stream: _recording(stream, cells, folder) if isinstance(cell, str) else cell
         for stream in streams
         if not isinstance(cell := cells[stream], str) or cell
     }
@@ -194,6 +198,15 @@ def _row(
     return Row(
         number, line, identifier, present, label, subject, SPLITS[split], start, end, offsets, rates
     )
+
+
+def _recording(stream: str, cells: dict[str, Any], folder: Path) -> Path | Excerpt:
+    path = path_in(cells[stream], folder)
+    where, lines = (str(cells.get(f"{stream}_{setting}", "")) for setting in EXCERPT_SETTINGS)
+    try:
+        return Excerpt.from_cells(path, where, lines) if where or lines else path
+    except DataError as error:
+        raise DataError(f"{stream}_{error}") from None
 
 
 def _number(cell: Any, source: Source, column: str) -> float | None:
@@ -246,7 +259,7 @@ def _shape(stream: str, given: set[str]) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", min(given))))
 
 
-def _path(text: str, folder: Path) -> Path:
+def path_in(text: str, folder: Path) -> Path:
     return Path(os.path.normpath(os.path.join(folder, os.path.expanduser(text.replace("\\", "/")))))  # noqa: PTH111, PTH118
 
 
@@ -268,7 +281,7 @@ def _is_recording(cell: Any, folder: Path, named: bool) -> bool:
         return True
     if named and re.search(r"[^\W\d]\w[/\\]\w", cell):
         return True
-    path = _path(cell, folder)
+    path = path_in(cell, folder)
     if os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
         return named or any(entry.suffix.lower() in images.SUFFIXES for entry in path.iterdir())
     # A folder that is not there: "frames/clip01", but neither "left/right" nor "1/2/2024".

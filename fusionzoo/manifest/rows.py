@@ -6,10 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from fusionzoo.readers.tables.excerpts import file_of
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Row:
-    """One sample. `cells` holds a `Path` or an array for each stream that is present."""
+    """One sample. `cells` holds a `Path`, an `Excerpt` or an array for each stream that is present.
+
+    A window has the row that it was `cut_from`.
+    """
 
     number: int
     line: int | None
@@ -22,6 +27,7 @@ class Row:
     end: float | None
     offsets: dict[str, float]
     rates: dict[str, float]
+    cut_from: Row | None = None
 
     @property
     def recordings(self) -> tuple[Hashable, ...]:
@@ -29,7 +35,11 @@ class Row:
         return tuple(map(self.recording, self.cells))
 
     def recording(self, stream: str) -> Hashable:
-        return cell if isinstance(cell := self.cells[stream], Path) else id(cell)
+        return cell if file_of(cell := self.cells[stream]) else id(cell)
+
+    @property
+    def files(self) -> list[Path]:
+        return list(filter(None, map(file_of, self.cells.values())))
 
     @property
     def is_span(self) -> bool:
@@ -40,7 +50,7 @@ class Row:
         where = f"row {self.number}" + (f" (line {self.line})" if self.line else "")
         if stream is not None:
             cell = self.cells.get(stream)
-            where += f", {stream}" + (f" file {cell}" if isinstance(cell, Path) else "")
+            where += f", {stream}" + (f" file {cell}" if file_of(cell) else "")
         return f"{where}: {cause}"
 
 

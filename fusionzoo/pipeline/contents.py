@@ -38,7 +38,8 @@ class Contents:
         marks = dict(zip(firsts, found, strict=True))
         self._marks = {row: [marks[key] if key else Marks() for key in keys[row]] for row in rows}
         uses = defaultdict(set)
-        for row in (row for row in rows if not row.is_span):
+        self._firsts = {row.cut_from or row: row for row in reversed(rows)}
+        for row in (row for row in rows if not (row.cut_from or row).is_span):
             for digest in self.digests(row):
                 uses[digest].add((row.label, self.digests(row)))
         # Such a file stands in for a missing one, beside recordings of several classes.
@@ -70,14 +71,16 @@ class Contents:
         return [(digest, self.span(row)) for row in rows for digest in self.recordings(row)]
 
     def _runs(self, row: Row) -> set[int]:
-        if self.span(row) != WHOLE:
+        if self.span(row.cut_from or row) != WHOLE:
             return set()
         telling = (each for each in self._marks[row] if each.digest not in self._fillers)
         return {run for marks in telling for run in marks.runs}
 
     def ties(self, row: Row) -> list[Hashable]:
         """Rows that share one of these must stay on one side of a split."""
-        return [*self.recordings(row), *self._runs(row)]
+        # Windows share their recording, so one of them may speak for all.
+        is_first = self._firsts[row.cut_from or row] is row
+        return [*self.recordings(row), *(self._runs(row) if is_first else ())]
 
     def repeats(self, rows: Sequence[Row], among: Sequence[Row]) -> dict[Row, Row]:
         """Those of `rows` that hold some data of a row `among` the others, each with that row."""

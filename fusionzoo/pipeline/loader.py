@@ -19,6 +19,7 @@ from fusionzoo.pipeline.recording import Recording, RowError, fingerprint
 from fusionzoo.pipeline.views import Sample
 from fusionzoo.readers import images
 from fusionzoo.readers.formats import format_of
+from fusionzoo.readers.tables.excerpts import file_of
 from fusionzoo.spec import Spec
 
 # Small samples stay in memory up to this total. Larger ones are quick to read from the disk cache.
@@ -31,15 +32,15 @@ def path_problems(rows: Sequence[Row], columns: Collection[str]) -> list[str]:
     """Files that are absent or empty, found without reading any."""
 
     @functools.cache
-    def cause(path: Path) -> str | None:
+    def cause(cell: Any) -> str | None:
         try:
-            format_of(path.parent if images.is_pattern(path) else path)
+            format_of(cell.parent if isinstance(cell, Path) and images.is_pattern(cell) else cell)
         except (DataError, OSError) as error:
             return str(error)
         return None
 
     cells = ((row, name, row.cells.get(name)) for row in rows for name in columns)
-    causes = ((row, name, cause(cell)) for row, name, cell in cells if isinstance(cell, Path))
+    causes = ((row, name, cause(cell)) for row, name, cell in cells if file_of(cell))
     return [row.problem(found, name) for row, name, found in causes if found]
 
 

@@ -1,11 +1,10 @@
 """One recording's files: their clocks, and their streams prepared for a spec."""
 
 import dataclasses
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,20 @@ from fusionzoo.kinds.recognise import describe
 from fusionzoo.manifest.rows import Row
 from fusionzoo.pipeline.align import ALL, Part, Timeline, align, check_overlap, is_absolute
 from fusionzoo.pipeline.cache import NO_CACHE, DiskCache
+from fusionzoo.pipeline.gaps import unbroken
 from fusionzoo.pipeline.views import Sample, by_sample
+from fusionzoo.provenance import Span
 from fusionzoo.readers import images
 from fusionzoo.readers.formats import format_of
+from fusionzoo.readers.recent import Recent, versions
 from fusionzoo.readers.source import Clock, FrameStack, NoTrack, Samples
+from fusionzoo.readers.tables.excerpts import Excerpt, file_of
 from fusionzoo.spec import Spec
 from fusionzoo.streams import Stream
 
-# File times advance in ticks. A file changed twice within one would look unchanged.
-FILE_TIME_TICK = 0.02
+# Batch after batch asks for spans of the same table.
+TABLE_BYTES = 2**26
+_tables = Recent[Samples](TABLE_BYTES, lambda own: own.values.nbytes + 16 * len(own.values))
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ def blaming(row: Row, stream: str | None = None) -> Iterator[None]:
     except NoTrack, RowError:
         raise
     except DataError as error:
-        files = {str(cell): 0 for cell in row.cells.values() if isinstance(cell, Path)}
+        files = {str(cell): 0 for cell in row.cells.values() if file_of(cell)}
         cause = f"{error} Files: {', '.join(files)}" if files and not stream else str(error)
         raise RowError(row.problem(cause, stream)) from None
     except OSError as error:
@@ -75,18 +79,13 @@ def blaming(row: Row, stream: str | None = None) -> Iterator[None]:
 
 def fingerprint(cell: Any) -> tuple[Any, ...] | None:
     """What changes when a file or a frame folder does. None for an array in memory."""
-    if not isinstance(cell, Path):
+    if not (path := file_of(cell)):
         return None
-    marks = []
     try:
-        for path in images.frame_files(cell) if format_of(cell) == "images" else [cell]:
-            status = path.stat()
-            marks.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        marks = versions(images.frame_files(path) if format_of(cell) == "images" else [path])
     except DataError, OSError:  # opening it reports why
         return ()
-    if 0 <= time.time() - max(changed for *_, changed in marks) / 1e9 < FILE_TIME_TICK:
-        time.sleep(FILE_TIME_TICK)
-    return tuple(marks)
+    return (*marks, (cell.where, cell.lines)) if isinstance(cell, Excerpt) else marks
 
 
 class Recording:
@@ -120,11 +119,19 @@ class Recording:
     def _source(self, name: str, stream: Stream) -> Any:
         if name not in self._sources:
             row, column = self.row, self._columns.get(name, name)
-            source = kind_of(stream).open(row.cells[column], column, row.rates.get(column))
-            times = getattr(source, "times", None)
-            if times is not None and not is_absolute(times[0]):
-                source = dataclasses.replace(source, times=times - times[0])
-            self._sources[name] = source
+            cell, rate = row.cells[column], row.rates.get(column)
+
+            def opened() -> Any:
+                source = kind_of(stream).open(cell, column, rate)
+                times = getattr(source, "times", None)
+                if times is not None and not is_absolute(times[0]):
+                    source = dataclasses.replace(source, times=times - times[0])
+                return source
+
+            is_shared = row.is_span and file_of(cell) and format_of(cell) == "table"
+            unpaced = stream.to_dict() | {"multiple": 1} if is_shared else None
+            key = is_shared and (fingerprint(cell), str(unpaced), rate)
+            self._sources[name] = _tables.get(key, opened) if key else opened()
         return self._sources[name]
 
     def _key(self, name: str, *part: object) -> object:
@@ -228,6 +235,32 @@ class Recording:
             return self._checked_timeline(row, is_clip=False).window(
                 row.start, row.end, in_seconds=True
             )
+
+    def stretches(self) -> list[Span]:
+        """When some stream has data, in seconds."""
+        timeline, spans, joined = self.timeline(windowed=True), list[Span](), list[Span]()
+        for name in self.extents:
+            with blaming(self.row, self._columns[name]):
+                own = self.cache.recall(self._key(name, "stretches"), partial(self._spans, name))
+            begins = timeline.begins[name]
+            whole = [(timeline.start, timeline.end)]
+            spans += whole if own is None else [(begins + low, begins + high) for low, high in own]
+        for first, last in sorted(spans):
+            if joined and first <= joined[-1][1]:
+                first, last = joined[-1][0], max(last, joined.pop()[1])
+            joined.append((first, last))
+        return joined
+
+    def _spans(self, name: str) -> list[Span] | None:
+        """From the stream's own start. None if it has no clock."""
+        if not (clock := self.extents[name].clock):
+            return None
+        source = self._source(name, self.spec.streams[name])
+        if not isinstance(source, Samples) or source.times is None:
+            return [(0.0, clock.duration)]
+        times = source.times - source.times[0]
+        runs = unbroken(source, getattr(self._kinds[name], "zeros_are_missing", False))
+        return [(times[first], times[last] + source.period) for first, last in runs]
 
     def samples(self, grids: list[dict[str, Grid]]) -> list[Sample]:
         """Every stream, on each set of grids."""

@@ -22,6 +22,7 @@ from fusionzoo.pipeline.contents import Contents
 from fusionzoo.pipeline.loader import Loader, path_problems
 from fusionzoo.pipeline.splicing import check_whole_recordings
 from fusionzoo.pipeline.views import marked
+from fusionzoo.pipeline.windows import in_windows
 from fusionzoo.spec import Spec
 
 MOST_CLASSES_SHOWN = 30
@@ -50,6 +51,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         streams: The streams to keep.
         kinds: Kinds by stream name, where the inferred one is wrong.
         pretrained: Whether an inferred spec has body pose and encoders, for video and sound.
+        window: Cut each row into windows of so many seconds. They stay together in any split.
         batch_size: By default 16, or 4 of the continuous task's longer samples.
         mirror: Whether augmentation may swap left and right.
         cache: Whether to keep prepared recordings on disk.
@@ -69,6 +71,7 @@ class MultimodalSequence(keras.utils.PyDataset):
         streams: str | Iterable[str] | None = None,
         kinds: Mapping[str, str] | None = None,
         pretrained: bool = True,
+        window: float | None = None,
         batch_size: int | None = None,
         shuffle: bool = False,
         augment: bool = False,
@@ -79,6 +82,11 @@ class MultimodalSequence(keras.utils.PyDataset):
     ) -> None:
         super().__init__(**options)
         read = read_manifest(manifest, spec)
+        disk = DiskCache.from_environment() if cache else NO_CACHE
+        if window is not None:
+            used = Split.of(read, subset).rows
+            cut = in_windows(read, window, used, spec, streams, kinds, pretrained, disk)
+            read = read_manifest(cut)
         self.roles, self.epoch = Split.of(read, subset), 0
         if not (rows := self.roles.rows):
             wanted = f"split {subset!r}" if subset else "splits train or val"
@@ -99,7 +107,7 @@ class MultimodalSequence(keras.utils.PyDataset):
             check_whole_recordings(read)
         size = usual_batch_size(spec) if batch_size is None else batch_size
         labelled = any(row.label for row in rows)
-        loader = Loader(spec, DiskCache.from_environment() if cache else NO_CACHE)
+        loader = Loader(spec, disk)
         self.batches = Batches(rows, loader, size, labelled, shuffle, augment, mirror, seed)
         # `fz.evaluate` takes a test row of another class for an unknown.
         if (labelled and label_problems(rows, spec, is_test)) or path_problems(rows, spec.columns):

@@ -13,6 +13,7 @@ from fusionzoo.readers.arrays import StoredArray
 from fusionzoo.readers.source import FrameStack, Samples
 from fusionzoo.readers.tables import text as table
 from fusionzoo.readers.tables.columns import Wanted, samples_of, table_of
+from fusionzoo.readers.tables.excerpts import Excerpt, read_excerpt
 from fusionzoo.readers.times.timing import ALIKE_RATES
 
 FORMATS = {
@@ -30,6 +31,12 @@ FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in FORMATS.items() for suffi
 
 def format_of(cell: Any) -> str:
     """Which reader a cell needs. Refuses a path that leads nowhere."""
+    if isinstance(cell, Excerpt):
+        if format_of(cell.path) != "table":
+            raise DataError(
+                "where and lines pick lines of a table. For others, give start and end."
+            )
+        return "table"
     if not isinstance(cell, Path):
         return "table" if isinstance(cell, pd.DataFrame) else "array"
     if images.is_pattern(cell) or cell.is_dir():
@@ -53,6 +60,8 @@ def stored_array(cell: Any, name: str) -> StoredArray:
 
 
 def table_samples(cell: Any, wanted: Wanted) -> Samples:
+    if isinstance(cell, Excerpt):
+        return read_excerpt(cell, wanted)
     if isinstance(cell, Path):
         return table.read_table(cell, wanted)
     return samples_of(table_of(cell), wanted)

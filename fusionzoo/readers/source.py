@@ -14,10 +14,15 @@ MAX_TEXT_BYTES = 2**30
 MAX_ARRAY_BYTES = 2**31
 MAX_PIXELS = 8192 * 4608
 MAX_SECONDS = 7 * 24 * 3600
+NO_ROWS = "it has no rows of numbers. Export it again, with one sample a row."
 
 
 class NoTrack(DataError):
     """A video has no sound. Loaders count the stream as missing."""
+
+
+class NoReadings(DataError):
+    """A table holds only text, or nothing."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,8 @@ class _Timed:
 class Samples(_Timed):
     """Values with time on the first axis, and their times in ascending order, if known.
 
-    `is_guess` says that only the size of the times gave their unit.
+    `is_guess` says that only the size of the times gave their unit. `lines` has the line of
+    each sample of a table.
     """
 
     values: np.ndarray
@@ -68,6 +74,7 @@ class Samples(_Timed):
     leap: str | None = None
     found: Found = field(default_factory=Found)
     is_guess: bool = False
+    lines: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fusionzoo.errors import DataError, raise_problems
+from fusionzoo.errors import DataError, log, raise_problems
 from fusionzoo.files import PathLike
 from fusionzoo.inference.continuous.events import Found
 from fusionzoo.inference.continuous.tracking import Tracker, tracker_for
@@ -64,17 +64,33 @@ def events_of(
 ) -> Iterator[tuple[Row, Recording, list[Found]]]:
     """Each row with its recording and its events. Bad rows are reported together, at the end."""
     raise_problems(path_problems(rows, spec.columns))
-    problems, named = [], set[str]()
+    problems, named, assumed = [], set[str](), dict[str, float]()
     for row in progress(rows, len(rows), "Detecting", " recordings"):
         tracker = tracker_for(model, live=False, **options)
         tracker.named = named
         try:
             # No cache: each part is read once, and an hour of it would push out everything else.
             recording = Recording(row, spec)
+            if rates := _usual_rates(model, recording):
+                assumed |= rates
+                recording = Recording(replace(row, rates=rates), spec)
             yield row, recording, _search(recording, row, tracker)
         except DataError as error:
             problems.append(str(error) if isinstance(error, RowError) else row.problem(error))
     raise_problems(problems)
+    for name, rate in assumed.items():
+        told = f"{name} has no clock, and is taken to run at {rate:.4g} Hz as in training."
+        log.warning("%s If it does not, give %s_rate.", told, name)
+
+
+def _usual_rates(model: Predictor, recording: Recording) -> dict[str, float]:
+    """Where no file has a clock: the rates that were given for tables like them in training."""
+    spec, ranges = recording.spec, model.calibration.ranges
+    if spec.rate or any(extent.clock for extent in recording.extents.values()):
+        return {}
+    layouts = {name: getattr(spec.streams[name], "found", None) for name in recording.extents}
+    unclocked = (name for name, own in layouts.items() if own and own.width and not own.clock)
+    return {n: 1 / period for n in unclocked if n in ranges and (period := ranges[n].period)}
 
 
 def _search(recording: Recording, row: Row, tracker: Tracker) -> list[Found]:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from fusionzoo.errors import DataError
+from fusionzoo.errors import DataError, some
 from fusionzoo.layout import Found
 from fusionzoo.layout.names import Keys, column_name, keys_of, letters
+from fusionzoo.readers.source import NO_ROWS, NoReadings
 
 BLANKS = {"", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"}
 NUMBER = re.compile(
@@ -25,6 +26,8 @@ class Table:
     """`frame` is indexed by line, and its columns by position. Empty ones are not in it.
 
     `titles` is None without a header. `one_row` is the main row of a header that has several.
+    `typed` has some columns again, as categories of their text: `01` and `NA` stay as they are.
+    `pace` is the first sample's time and the rate, where a title gives them.
     """
 
     frame: pd.DataFrame
@@ -33,7 +36,12 @@ class Table:
     first_line: int | None = None
     has_semicolons: bool = False
     date_order: str | None = None
+    typed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pace: tuple[float, float] | None = None
     _read: set[int] = field(default_factory=set)
+
+    def of_rows(self, rows: np.ndarray) -> Table:
+        return replace(self, frame=self.frame.iloc[rows], typed=pd.DataFrame(), _read=set())
 
     @property
     def width(self) -> int:
@@ -70,6 +78,23 @@ class Table:
     def place_of(self, name: str) -> int | None:
         """Of the column with that name, or of `"column 3"`."""
         return self._places.get(letters(column_name(name)))
+
+    def find(self, name: object) -> int:
+        """The place of a column that a user gave, by its name or by its number from 1."""
+        for spelled in (str(name), f"column {name}"):
+            if (place := self.place_of(spelled)) is not None:
+                return place
+        listed = f"its columns are {some(self.labels, 30)}" if self.titles else "it has no header"
+        raise DataError(
+            f"it has no column {str(name)!r}: {listed}. Give a column's name, or its number from "
+            f"1 to {self.width}."
+        )
+
+    def is_elsewhere(self, name: str, known: Found) -> bool:
+        """Whether `"column 3"` was said of a model's own tables, which had other columns."""
+        key = column_name(name)
+        is_own = key == known.clock or key in known.left_out
+        return is_own and bool(re.fullmatch(r"column_\d+", key)) and not self.is_like(known)
 
     def holds_numbers(self, index: int) -> bool:
         """Whether a column holds readings, perhaps with a bad cell, rather than notes."""
@@ -150,5 +175,5 @@ def tidied(frame: pd.DataFrame) -> pd.DataFrame:
         frame[index] = pd.array(list(map(_stripped, cells)), "str")
     filled = frame.notna().to_numpy()
     if not filled.any():
-        raise DataError("it has no rows of numbers. Export it again, with one sample a row.")
+        raise NoReadings(NO_ROWS)
     return frame if filled.all() else frame.loc[filled.any(axis=1), filled.any(axis=0)]

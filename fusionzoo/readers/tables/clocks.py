@@ -78,7 +78,8 @@ def _is_date(table: Table, index: int) -> bool:
 
 def _stated(table: Table, layout: Layout) -> list[int]:
     """The column that was asked for, and the one that the stream's files have."""
-    given = table.place_of(layout.clock) if isinstance(layout.clock, str) else None
+    name = layout.clock if isinstance(layout.clock, str) else None
+    given = table.place_of(name) if name and not table.is_elsewhere(name, layout.known) else None
     if layout.clock and given not in table.frame and not layout.known.width:
         raise DataError(
             f"it has no times under {layout.clock!r}; its columns are "

@@ -9,7 +9,7 @@ import pandas as pd
 from fusionzoo.errors import DataError
 from fusionzoo.layout import Layout, names, settle
 from fusionzoo.layout.matching import all_matched, channel_places, unmatched
-from fusionzoo.readers.source import Samples
+from fusionzoo.readers.source import NoReadings, Samples
 from fusionzoo.readers.tables import clocks
 from fusionzoo.readers.tables.cells import SNIFFED_CELLS, Table, tidied
 from fusionzoo.readers.times.timing import timed
@@ -43,9 +43,7 @@ def table_of(frame: pd.DataFrame) -> Table:
 def samples_of(table: Table, wanted: Wanted) -> Samples:
     """`columns` of the result are the channels' keys, with or without a header."""
     layout, asked = wanted.layout, _asked_for(table, wanted)
-    ignored = set(map(table.place_of, layout.ignore or ())).difference(asked or ())
-    columns = [index for index in table.frame.columns if index not in ignored]
-    numeric = [index for index in columns if _may_be_channel(table, index)]
+    columns, numeric = _heeded(table, layout, asked)
     times, clock = clocks.find(table, columns, numeric, asked, layout, wanted.width)
     channels = asked or _channels(table, [i for i in numeric if i not in times], clock, wanted)
     values = table.numbers(channels)
@@ -55,6 +53,8 @@ def samples_of(table: Table, wanted: Wanted) -> Samples:
     if wanted.min_confidence is not None:
         _hide_unsure_joints(table, values, channels, wanted.min_confidence)
     samples = timed(values, clock.stamps, layout) if clock else Samples(values)
+    if samples.lines is None:
+        samples = replace(samples, lines=table.frame.index.to_numpy())
     used = [clock.place] if clock and samples.times is not None else []
     found = replace(
         samples.found,
@@ -67,6 +67,19 @@ def samples_of(table: Table, wanted: Wanted) -> Samples:
     is_renamed = asked and layout.columns
     keys = names.keys_of(layout.columns or ()) if is_renamed else table.keys_at(channels)
     return replace(samples, columns=keys, found=found)
+
+
+def clock_of(table: Table, layout: Layout) -> clocks.Clock | None:
+    """The clock that `samples_of` would go by, as it stands in the file."""
+    return clocks.find(table, *_heeded(table, layout, None), None, layout, None)[1]
+
+
+def _heeded(table: Table, layout: Layout, asked: list[int] | None) -> tuple[list[int], list[int]]:
+    """The columns that are not ignored, and those of them that could be channels."""
+    named = (name for name in layout.ignore or () if not table.is_elsewhere(name, layout.known))
+    ignored = set(map(table.place_of, named)).difference(asked or ())
+    columns = [index for index in table.frame.columns if index not in ignored]
+    return columns, [index for index in columns if _may_be_channel(table, index)]
 
 
 def _asked_for(table: Table, wanted: Wanted) -> list[int] | None:
@@ -103,12 +116,15 @@ def _channels(
     if table.is_like(known):
         columns = [index for index in columns if table.keys[index] not in known.left_out]
     if not columns:
-        raise DataError("it has no column of readings beside its time. Export it again.")
+        raise NoReadings("it has no column of readings beside its time. Export it again.")
     if len(columns) != wanted.width:
         counters = clocks.counters(table, columns, clock)
         columns = [index for index in columns if index not in counters] or columns
     if table.titles is None:
-        return columns
+        # Some of the columns that the model's own tables had to spare may still be there.
+        is_spare = known.left_out and wanted.width and len(columns) > wanted.width
+        moving = [i for i in columns if table.frame[i].nunique() > 1] if is_spare else []
+        return moving if len(moving) == wanted.width else columns
     if wanted.min_confidence is not None and (joints := names.joints_among(table.keys)):
         columns = [index for joint in joints for index in joint]
     if wanted.width and len(columns) > wanted.width:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fusionzoo.errors import DataError
 from fusionzoo.layout import settle
 from fusionzoo.layout.names import axis_groups, column_name, keys_of
+from fusionzoo.readers.source import NO_ROWS, NoReadings
 from fusionzoo.readers.tables.cells import BLANKS, NUMBER
 from fusionzoo.readers.times.units import UNIT_WORDS, hints_at_time, names_a_clock
 from fusionzoo.readers.times.written import DATE
@@ -45,7 +46,7 @@ class _Form:
         for cells, kinds in reversed(typical):
             weights[len(cells)] += kinds.count(True)
         if not weights.total():
-            raise DataError("it has no rows of numbers. Export it again, with one sample a row.")
+            raise NoReadings(NO_ROWS)
         self.count = weights.most_common(1)[0][0]
         alike = [kinds for cells, kinds in typical if len(cells) == self.count and any(kinds)]
         self.is_text = [each.count(False) > each.count(True) for each in zip(*alike, strict=True)]
@@ -123,7 +124,7 @@ def _start(rows: Rows, form: _Form, usual_line: int | None) -> int:
     at = next((index for index, (line, _) in enumerate(rows) if line == usual_line), 0)
     start = next((index for index, (_, cells) in enumerate(rows) if form.fits(cells)), None)
     if start is None:
-        raise DataError("it has no rows of numbers. Export it again, with one sample a row.")
+        raise NoReadings(NO_ROWS)
     # A row like "rate,50" fits a narrow table, but it has text, and a header follows it.
     for index in range(start, len(rows) - 1):
         if not form.has_odd_text(rows[index][1]):

@@ -18,6 +18,10 @@ MOST_STRAYS = 3
 IGNORE_CLOCK = "or give its rate in <stream>_rate and " + settle("clock", "false")
 
 
+class BrokenClock(DataError):
+    """A clock starts again or jumps, so that its rows are not one recording."""
+
+
 @dataclass(frozen=True)
 class Stamps:
     """A clock's counts, a row each. Dates and times of day come `in_seconds` already.
@@ -45,13 +49,13 @@ def timed(values: np.ndarray, stamps: Stamps, layout: Layout) -> Samples:
     values, stamps = _filled(values, stamps)
     counts = stamps.counts if stamps.in_seconds else repair.unwrapped(stamps.counts)
     if len(counts) > 1 and counts.min() == counts.max():
-        return Samples(values)
+        return Samples(values, lines=stamps.lines)
     has_wrapped, stamps = counts is not stamps.counts, replace(stamps, counts=counts)
     order = np.arange(len(counts))
     if not np.all(np.diff(counts) > 0):
         order, fault = repair.sorted_rows(values, counts)
         if fault is not None:
-            raise DataError(
+            raise BrokenClock(
                 f"{place} {_line(stamps, fault)}: its clock goes back there, and sorting would mix "
                 f"separate stretches of time. Split the file there, {IGNORE_CLOCK}"
             )
@@ -78,7 +82,7 @@ def timed(values: np.ndarray, stamps: Stamps, layout: Layout) -> Samples:
     rate = None if unit is None or len(times) < 2 else float(f"{1 / pace_of(times):.4g}")
     found = Found(time_unit=unit, date_order=stamps.date_order, rate=rate)
     is_guess = not (stamps.in_seconds or layout.time_unit or unit_in(stamps.name))
-    return Samples(values, times, doubt=doubt, leap=leap, found=found, is_guess=is_guess)
+    return Samples(values, times, None, doubt, leap, found, is_guess, stamps.lines)
 
 
 def _line(stamps: Stamps, row: int) -> int:
@@ -91,7 +95,7 @@ def _filled(values: np.ndarray, stamps: Stamps) -> tuple[np.ndarray, Stamps]:
     if len(rows) == len(values):
         return values, stamps
     if not len(rows):
-        raise DataError("its time column is empty. Fill it in, or remove it.")
+        raise BrokenClock("its time column is empty. Fill it in, or remove it.")
     known = stamps.counts[rows]
     if len(rows) > 1 and (reach := int(np.median(np.diff(rows))) - 1):
         # Only one row of each packet has a time, so the first and last packets reach further.
@@ -136,11 +140,11 @@ def _check_gaps(
         remedy = "If the sensor paused, " + settle("longest_gap", f"{np.ceil(gap):.0f}")
         is_moved = is_ordered and abs(order[at + 1] - order[at]) > repair.NEAR_PERIODS
         if is_first != is_last and (gap > rest or is_moved):
-            raise DataError(f"{jump}, to or from a stray time. Correct it. {remedy}")
+            raise BrokenClock(f"{jump}, to or from a stray time. Correct it. {remedy}")
         if stamps.is_local and abs(gap - period - 3600) <= min(2 * period, 1):
-            raise DataError(f"{jump}, as for daylight saving. Give times with a zone. {remedy}")
+            raise BrokenClock(f"{jump}, as for daylight saving. Give times with a zone. {remedy}")
         if gap > MAX_SECONDS:
-            raise DataError(f"{jump}, as if it had been set. Split the file there. {remedy}")
+            raise BrokenClock(f"{jump}, as if it had been set. Split the file there. {remedy}")
         if gap > 100 * rest:
             leap = f"{jump}, and the rest lasts {rest:.3g} s. Give a start and an end. {remedy}"
     return leap

@@ -1,0 +1,1 @@
+"""One annotation tool a file: a path goes in, and labelled spans come out."""
