@@ -3,17 +3,17 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusionzoo.errors import DataError
-from fusionzoo.layout import Found, settle
+from fusionzoo.layout import Found, Layout, settle
 from fusionzoo.layout.matching import matches
-from fusionzoo.layout.names import Keys, sensor_axes, siblings
+from fusionzoo.layout.names import Keys, keys_of, sensor_axes, siblings
 from fusionzoo.manifest.rows import Row
 from fusionzoo.readers.formats import at_rate, format_of, stored_array, table_samples
 from fusionzoo.readers.source import Samples
@@ -37,6 +37,15 @@ def rows_in(rows: Sequence[Row], name: str, format: str) -> list[Row]:
         with suppress(DataError, OSError):  # reported with the row when it is read
             found += [row] * (format_of(row.cells[name]) == format)
     return found
+
+
+def other_columns(stream: object, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What a model must forget of its own tables, if these have no header and other columns."""
+    if not isinstance(stream, Layout) or stream.known.has_header or not stream.ignore:
+        return {}
+    if set(keys_of(settings.get("ignore", stream.ignore))) == set(keys_of(stream.ignore)):
+        return {}
+    return {"clock": None, "time_unit": None, "found": Found(rate=stream.known.rate)}
 
 
 def time_is_last(rows: Sequence[Row], name: str, may_ask: bool) -> bool | None:
