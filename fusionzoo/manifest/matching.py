@@ -10,7 +10,7 @@ from fusionzoo.kinds import kind_of
 from fusionzoo.kinds.common.series import SeriesKind
 from fusionzoo.manifest.derived import chosen
 from fusionzoo.manifest.infer import describe_column, infer_spec
-from fusionzoo.manifest.layouts import table_layout
+from fusionzoo.manifest.layouts import other_columns, table_layout
 from fusionzoo.manifest.rows import Manifest
 from fusionzoo.spec import Spec, stream_options
 from fusionzoo.streams import Stream
@@ -98,6 +98,7 @@ def spec_for(manifest: Manifest, spec: Spec, streams: str | Iterable[str] | None
     changed = {}
     for name in spec.streams.keys() & manifest.settings.keys():
         options = {key: value for key, value in manifest.settings[name].items() if key != "shape"}
+        options = {**other_columns(spec.streams[name], options), **options}
         if (stream := kind_of(spec.streams[name]).overridden(options)) != spec.streams[name]:
             raise DataError(
                 f"{manifest.name}: its settings make {name} a {stream!r}, but the model takes "
