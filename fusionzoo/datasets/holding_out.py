@@ -46,7 +46,7 @@ def with_test_rows(
         "--test 0 marks none.",
         len(held),
         len(rows),
-        f"the subject{'s' * (len(names) > 1)} {some(names, 20)}"
+        f"subjects {some(names, 20)}"
         if is_by_subject
         else f"recordings in {some(files)}, whose people may be in training too",
     )

@@ -1,5 +1,6 @@
 """One long table: which of its columns tell of the recording, and how its clock is read."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -120,6 +121,9 @@ class LongTable:
         longest = max(takes, key=lambda take: len(take.rows))
         seen = longest.samples
         if layout.time_unit or not (seen.doubt or at_rate(seen, rate) is not seen):
+            if rate and seen.found.rate and not math.isclose(rate, seen.found.rate, rel_tol=0.1):
+                told = f"The clock gives {seen.found.rate:g} samples a second, and is followed."
+                log.warning("%s To go by --rate, add --clock false.", told)
             return replace(
                 layout, found=Found(time_unit=seen.found.time_unit, rate=seen.found.rate)
             )

@@ -46,7 +46,7 @@ def rows(
     matched = dict(zip(options, settled(list(options.values())), strict=True))
     others = [path for path in files if path not in matched and path.parent not in matched]
     details = [path for path in others if _is_metadata(path.relative_to(root))]
-    _report(root, sorted(set(others) - set(details)), "that do not fit the pattern")
+    _report(root, sorted(set(others) - set(details)), "outside the pattern")
     _report(root, details, "of metadata")
     if unsure := [path for path, own in options.items() if len({str(r[0]) for r in own}) > 1]:
         read = ", ".join(f"{key} {text!r}" for key, text in matched[unsure[0]].fields.items())
@@ -56,12 +56,11 @@ def rows(
     names = list(dict.fromkeys(name for _, own in recordings for name in own))
     names = names if streams is None else select_names(streams, names)
     usable = _usable(root, {n: [own[n] for _, own in recordings if n in own] for n in names})
+    rates = {f"{name}_rate": rate for name in usable if any(map(_may_lack_clock, usable[name]))}
     listed = []
     for fields, own in recordings:
         if any(own.get(name) in usable[name] for name in usable):
             cells = {name: own[name] if own.get(name) in usable[name] else None for name in usable}
-            timed = (name for name in usable if any(map(_may_lack_clock, usable[name])))
-            rates = {f"{name}_rate": rate for name in timed} if rate else {}
             listed.append({"id": fields.pop(""), **cells, **fields, **rates})
     for name, paths in usable.items():
         if len(paths) < len(listed):

@@ -30,6 +30,8 @@ from fusionzoo.spec import stream_name
 
 UNLABELLED = ("null", "NULL", "nan", "NaN")
 LONG_RUN_SECONDS = 15
+# As pandas writes whole numbers in a column that has blanks.
+WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 # The reader's advice names a setting, which is an option here.
 SETTING = re.compile(r"set (\w+) (to .*?) for this stream \(--spec[^)]*\)")
 
@@ -106,7 +108,6 @@ class _Import:
     lost: Counter[str] = field(default_factory=Counter)  # lines, by the reason
     seconds: float = 0
     short: float = 0  # seconds in runs that hold no window
-    recordings: int = 0
 
     def add(self, long: LongTable, person: str | None, is_alone: bool) -> None:
         table, wanted, rate = long.table, *self._reading(long)
@@ -114,10 +115,12 @@ class _Import:
         self.lines.update(dict(zip(labels, np.bincount(codes).tolist(), strict=False)))
         roles = {"subject": long.subjects, "take": long.takes, "split": long.splits}
         self.told = {role: [table.labels[at] for at in own] for role, own in roles.items()}
-        is_labelled = np.array(labels)[codes] != ""
+        name = (long.path.stem,) if (person or "") in long.path.stem else (person, long.path.stem)
+        is_labelled = np.array(list(map(bool, labels)))[codes]
         for values, rows in long.groups.items():
             cells = dict(zip(long.keys, values, strict=True))
             subject = cells[long.subjects[0]] if long.subjects else person
+            subject = subject[:-2] if subject and WHOLE_FLOAT.fullmatch(subject) else subject
             count = int(is_labelled[rows].sum())
             if subject == "" or not count:
                 self.lost["have no subject"] += count
@@ -131,11 +134,10 @@ class _Import:
             self.lost["have a stray time, or stand alone"] += count - placed
             facts = {"subject": subject, "split": cells[long.splits[0]] if long.splits else None}
             for number, take in enumerate(takes, 1):
-                parts = [long.path.stem, *values, *[str(number)] * (len(takes) > 1)]
+                parts = [*name, *values, *[str(number)] * (len(takes) > 1)]
                 where = long.excerpt(values, take).to_cells()
-                settings = {f"{self.stream}_{name}": text for name, text in where.items()}
+                settings = {f"{self.stream}_{key}": text for key, text in where.items()}
                 spans = self._spans(list(_runs(long, take, codes, labels)))
-                self.recordings += bool(spans)
                 self.rows += [
                     {
                         "id": "_".join([*filter(None, parts), str(index)]),
@@ -168,6 +170,8 @@ class _Import:
             "" if name in self.unlabelled or is_barred else name
             for name, is_barred in zip(column.categories, own.isin(barred), strict=True)
         ]
+        if all(WHOLE_FLOAT.fullmatch(name) for name in names if name):
+            names = [name.removesuffix(".0") for name in names]
         codes, labels = pd.factorize(pd.Index(one_spelling(names, any_case=False)[0]))
         return codes[column.codes], list(labels)
 
@@ -192,16 +196,18 @@ class _Import:
             log.warning("Left out %d lines that %s.", count, reason)
         if blank:
             log.warning("Left out %d lines that have no label.", blank)
+        if not self.lines.total():
+            raise DataError("no line has a label. Check --label and --unlabelled.")
         if not self.rows:
             cause = f"lasts {self.window:g} s" if self.seconds else "has more than one line"
             raise DataError(f"no run of one label {cause}. Check --label and --window.")
         if self.short:
-            told = f"{self.short:.4g} s of {self.seconds:.4g} s"
+            told = f"{self.short:,.1f} s of {self.seconds:,.1f} s"
             log.warning("Left out %s, in runs that are shorter than a window.", told)
         kept = {row["label"] for row in self.rows}
         if absent := sorted((+self.lines).keys() - kept, key=natural_order):
             log.warning("No row has the label %s, whose runs are too short.", some(absent))
-        if self.lines.most_common(1)[0][0] in ("0", "0.0") and len(kept) > 2:
+        if self.lines.most_common(1)[0][0] == "0" and len(kept) > 2:
             log.warning("0 is taken as a class. If it means no label, give --unlabelled 0.")
         usual = statistics.median(row["end"] - row["start"] for row in self.rows)
         if not self.window and usual > LONG_RUN_SECONDS:

@@ -70,7 +70,9 @@ def comparison_page(results: Results, key: str, curves: Mapping[str, Any], folds
         "Does fusion help?",
         paragraph(_verdict(results, key)),
         _leaks(best),
-        paragraph("To train the best on all rows, add your --spec and --kind to: ", command),
+        paragraph(
+            "To train the best on all rows, add your --spec, --kind and --window to: ", command
+        ),
         _section("Ranking", method, _ranking(results, key)),
         *_details(results, f" of {name}"),
         _section("Learning curves", "Dashed in training, and solid on the held-out rows.", figure),

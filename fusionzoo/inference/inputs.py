@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fusionzoo.calibration import Calibration, Length
-from fusionzoo.errors import DataError, raise_problems, unknown
+from fusionzoo.errors import DataError, log, raise_problems, unknown
 from fusionzoo.inference.recordings import as_manifest
 from fusionzoo.kinds import View, kind_of
 from fusionzoo.manifest.matching import spec_for
@@ -66,6 +66,8 @@ class Inputs:
     def in_windows(self, seconds: float) -> Inputs:
         own = self.split.manifest.only(self.rows)
         cut = in_windows(own, seconds, self.rows, self.spec, cache=self.cache)
+        for note in cut.notes[len(own.notes) :]:
+            log.warning("%s", note)
         return replace(self, rows=read_manifest(cut).rows)
 
     @property

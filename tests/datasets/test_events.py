@@ -130,6 +130,7 @@ def test_tiers_and_points_are_taken_on_request(tmp_path, caplog):
     ("name", "content", "message"),
     [
         ("a.txt", "1\t2\twave\n3\tsoon\tclap\n", "line 2: 'soon' is not a time"),
+        ("a.txt", "NaN\t2\twave\n3\t4\tclap\n", "line 1: 'NaN' is not a time"),
         ("a.txt", "2\t1\twave\n", "ends before"),
         ("a.txt", "just some notes\n", "no annotations in a known form"),
         ("a.eaf", EAF[:400], "cannot be read as annotations"),

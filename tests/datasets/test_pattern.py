@@ -31,7 +31,7 @@ def test_sensors_of_one_take_share_a_row_and_strays_are_reported(tmp_path, caplo
     assert (len(rows), set(rows["take"]), rows.linear_acc.count()) == (7, {"01", "2"}, 6)
     assert rows.groupby("subject").split.nunique().eq(1).all()
     assert rows[rows.split == "test"].subject.nunique() == 1
-    assert caplog.text.count("Left out 1 file that do not fit the pattern: stray.csv.") == 2
+    assert caplog.text.count("Left out 1 file outside the pattern: stray.csv.") == 2
     assert "fit the pattern in several ways" in caplog.text
     report = fz.check(tmp_path / "m.csv")
     assert (list(report.spec.streams), report.problems) == (["acc", "linear_acc"], [])

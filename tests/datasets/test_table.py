@@ -125,6 +125,13 @@ def test_no_window_lies_across_a_gap_or_a_stray_time(tmp_path, caplog):
     assert "Left out 1 lines that have a stray time" in caplog.text
 
 
+def test_records_that_end_in_a_semicolon_may_begin_without_labels(tmp_path):
+    labels = ("", "sit", "run")
+    table = long_table(1, 60, labels)[["who", "time_s", "x", "y", "z", "doing"]]
+    plain = {"header": False, "lineterminator": ";\n"}
+    assert_right(imported(tmp_path, table, csv=plain, label=6, subject=1, window=20), 6, labels)
+
+
 def test_a_file_a_subject_with_no_header_and_no_clock(tmp_path):
     table = long_table(labels=(1, 2, 0))
     for subject, own in table.groupby("who"):
@@ -137,6 +144,15 @@ def test_a_file_a_subject_with_no_header_and_no_clock(tmp_path):
     assert rows[["label", "start", "end"]].values[:2].tolist() == [["1", 0, 4], ["2", 4, 8]]
     assert rows[rows.split == "test"].subject.nunique() == 1
     assert fz.check(rows).spec.streams["signal"].shape == (3,)
+
+
+def test_a_spec_of_one_table_reads_another_with_other_columns(tmp_path):
+    table, plain = long_table(2, labels=(1, 2, 3)), {"header": False}
+    first = imported(tmp_path, table, csv=plain, label=2, subject=1)
+    other = table[["x", "y", "z", "doing", "who"]]
+    imported(tmp_path, other, "other.csv", plain, label=4, subject=5, rate=RATE)
+    values = fz.prepare(first.spec, tmp_path / "out/m.csv")["signal"]
+    assert np.allclose(values, first[0][0]["signal"], atol=1e-3)
 
 
 def test_subjects_of_one_file_are_split_and_a_copy_is_a_leak(tmp_path):

@@ -18,6 +18,7 @@ from fusionzoo.parallel import progress
 from fusionzoo.pipeline.loader import path_problems
 from fusionzoo.pipeline.recording import Recording, RowError
 from fusionzoo.pipeline.views import Sample
+from fusionzoo.readers.formats import format_of
 from fusionzoo.spec import Spec
 
 COLUMNS = {"id": str, "start": float, "end": float, "label": str, "score": np.float32}
@@ -86,9 +87,11 @@ def events_of(
 def _usual_rates(model: Predictor, recording: Recording) -> dict[str, float]:
     """Where no file has a clock: the rates that were given for tables like them in training."""
     spec, ranges = recording.spec, model.calibration.ranges
-    if spec.rate or any(extent.clock for extent in recording.extents.values()):
+    if any(extent.clock for extent in recording.extents.values()):
         return {}
-    layouts = {name: getattr(spec.streams[name], "found", None) for name in recording.extents}
+    cells = recording.row.cells
+    tables = (name for name in recording.extents if format_of(cells.get(name)) == "table")
+    layouts = {name: getattr(spec.streams[name], "found", None) for name in tables}
     unclocked = (name for name, own in layouts.items() if own and own.width and not own.clock)
     return {n: 1 / period for n in unclocked if n in ranges and (period := ranges[n].period)}
 

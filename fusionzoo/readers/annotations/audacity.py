@@ -5,7 +5,9 @@ from fusionzoo.readers.annotations.spans import Annotated, Event, Line, as_secon
 
 
 def is_label(cells: list[str]) -> bool:
-    return len(cells) > 1 and None not in map(as_seconds, cells[:2])
+    """Or was meant as one: a bad time on the first line must not pass for a title."""
+    is_time = [as_seconds(cell) is not None for cell in cells[:3]]
+    return is_time[:2] == [True, True] or (len(cells) == 3 and sum(is_time[:2]) > is_time[2])
 
 
 def read_audacity(lines: list[Line]) -> list[Annotated]:

@@ -1,6 +1,7 @@
 """BORIS: its project files, and its exports of aggregated and of tabular events."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from fusionzoo.errors import DataError
 from fusionzoo.layout.names import column_name
 from fusionzoo.readers.annotations.spans import Annotated, Event, Line, as_seconds, seconds_in
 
-NO_SUBJECT = "No focal subject"
+NO_SUBJECT = "no_focal_subject"
 
 
 class _Mark(NamedTuple):
@@ -68,7 +69,7 @@ def read_export(above: list[Line], lines: list[Line]) -> list[Annotated]:
 
 
 def _event(start: float, end: float, row: Mapping[str, str]) -> Event:
-    subject = row["subject"].replace(NO_SUBJECT, "")
+    subject = "" if column_name(row["subject"]) == NO_SUBJECT else row["subject"]
     return Event(start, end, row["behavior"], subject=subject)
 
 
@@ -93,7 +94,8 @@ def _media(rows: Sequence[Mapping[str, str]]) -> tuple[list[list[str]], list[flo
 def _paired(marks: Iterable[_Mark]) -> list[Event]:
     events, begun = [], dict[tuple[str, ...], _Mark]()
     for mark in sorted(marks, key=lambda mark: mark.time):
-        key = mark.subject, mark.behavior, mark.modifiers
+        names = mark.subject, mark.behavior, mark.modifiers
+        key = tuple(unicodedata.normalize("NFKC", name) for name in names)
         row = {"subject": mark.subject, "behavior": mark.behavior}
         if mark.status == "POINT":
             events.append(_event(mark.time, mark.time, row))

@@ -11,7 +11,7 @@ from fusionzoo.readers.annotations.spans import Annotated, Event, Line, as_secon
 
 # The forms in which the export gives a time, each with its seconds a count.
 FORMS = ((r"\d+:\d\d:\d\d[.,]\d+", 1.0), (r"\d+[.,]\d+", 1.0), (r"\d+", 1e-3))
-TIME_TITLE = re.compile(r"(begin time|end time|duration) - (.+)", re.IGNORECASE)
+TIME_TITLE = re.compile(r"(begin time|end time|duration)\W+(\w.*)", re.IGNORECASE)
 
 
 def read_eaf(path: Path) -> list[Annotated]:
@@ -28,14 +28,15 @@ def read_eaf(path: Path) -> list[Annotated]:
         times |= _unaligned(own, times)
     events = []
     for tier, own in tiers:
-        facts = tier.get("TIER_ID", ""), tier.get("PARTICIPANT", "").strip(), "seconds"
+        facts = tier.get("TIER_ID", ""), tier.get("PARTICIPANT", "").strip()
+        is_dependent = "PARENT_REF" in tier.attrib
         for each in own:
             timed = each
             for _ in tiers:  # a reference has the times of what it refers to
                 timed = parents.get(timed.get("ANNOTATION_REF"), timed)
             start, end = (times[timed.get(f"TIME_SLOT_REF{side}")] for side in (1, 2))
             label = each.findtext("ANNOTATION_VALUE", "")
-            events.append(Event(start, end, label, *facts, "PARENT_REF" in tier.attrib))  # type: ignore[arg-type]
+            events.append(Event(start, end, label, *facts, is_dependent=is_dependent))
     origins = {
         address: int(media.get("TIME_ORIGIN") or 0) / 1000
         for media in document.findall("HEADER/*")
@@ -74,12 +75,17 @@ def read_tier_columns(lines: list[Line]) -> list[Annotated]:
     others = {at for at, title in enumerate(titles) if title.lower() in ("file", "file path")}
     others |= {at for at, _ in found}
     for line, cells in lines[1:]:
-        start, end = (
-            seconds_in(cells[at], line) / (1000 if form == "msec" else 1) for at, form in edges
-        )
+        start, end = (_time(cells[at], form, line) for at, form in edges)
         labels = enumerate(zip(titles, cells, strict=False))
         events += [Event(start, end, own, t) for at, (t, own) in labels if own and at not in others]
     return [Annotated(events)]
+
+
+def _time(cell: str, form: str, line: int) -> float:
+    if form.lower() != "msec":
+        return seconds_in(cell, line)
+    # Milliseconds are whole, so a mark before three digits parts thousands.
+    return seconds_in(re.sub(r"[.,\s](?=\d{3}\b)", "", cell), line) / 1000
 
 
 def is_export_line(cells: list[str]) -> bool:
@@ -88,9 +94,9 @@ def is_export_line(cells: list[str]) -> bool:
 
 def read_tier_lines(lines: list[Line]) -> list[Annotated]:
     """The export with a tier, perhaps a participant, times and a value on each line."""
-    events, width = [], max(len(cells) for _, cells in lines)
+    events, width = [], max(at + 1 for _, own in lines for at, cell in enumerate(own) if cell)
     for line, cells in lines:
-        cells = cells + [""] * (width - len(cells))
+        cells = (cells + [""] * width)[:width]
         if (span := _span(cells)) is None:
             raise DataError(f"line {line} has no begin and end time. Give the .eaf file instead.")
         subject = cells[1] if as_seconds(cells[1]) is None else ""

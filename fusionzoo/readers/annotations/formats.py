@@ -7,6 +7,7 @@ from pathlib import Path
 from fusionzoo.errors import DataError, failing_as
 from fusionzoo.readers.annotations import audacity, boris, elan, label_studio
 from fusionzoo.readers.annotations.spans import MAX_ANNOTATION_BYTES, Annotated, Line
+from fusionzoo.readers.source import check_size
 from fusionzoo.readers.tables.delimited import find_delimiter, open_text, rows_of
 
 HEAD_LINES = 100
@@ -18,6 +19,7 @@ def read_annotations(path: Path) -> list[Annotated]:
         raise DataError("there is no such file. Correct the path, or leave the cell empty.")
     with failing_as(DataError, "it cannot be read as annotations", KNOWN):
         if path.suffix.lower() == ".eaf":
+            check_size(path.stat().st_size, MAX_ANNOTATION_BYTES)
             return elan.read_eaf(path)
         with open_text(path, MAX_ANNOTATION_BYTES) as file:
             text = file.read()

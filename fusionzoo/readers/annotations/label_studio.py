@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fusionzoo.errors import log
+from fusionzoo.layout.names import column_name
 from fusionzoo.readers.annotations.spans import Annotated, Event, Line, as_seconds
 from fusionzoo.readers.times.written import written_times
 
@@ -41,12 +42,13 @@ def read_tasks(content: Any) -> list[Annotated]:
 
 
 def is_export_header(cells: list[str]) -> bool:
-    return {"annotation_id", "annotator"} <= set(cells)
+    return {"annotation_id", "annotator"} <= set(map(column_name, cells))
 
 
 def read_export(lines: list[Line]) -> list[Annotated]:
     """The CSV export is JSON-MIN with a task a line."""
-    rows = (dict(zip(lines[0][1], cells, strict=False)) for _, cells in lines[1:])
+    keys = [key if (key := column_name(title)) in DETAILS else title for title in lines[0][1]]
+    rows = (dict(zip(keys, cells, strict=False)) for _, cells in lines[1:])
     return read_tasks(
         [{k: json.loads(v) if v.startswith("[{") else v for k, v in row.items()} for row in rows]
     )

@@ -48,13 +48,13 @@ def parse_table(
     with open_text(path) as text:
         lines = list(_opening(text, layout.first_line or 0))
         dialect = opening_of("".join(lines[:FEWEST_LINES]))
-        delimiter = find_delimiter(lines[-FEWEST_LINES:], otherwise=" ")
+        unpadded = [re.sub(r";,+$", ";", line) for line in lines[-FEWEST_LINES:]]
+        delimiter = find_delimiter(unpadded, otherwise=" ")
         skipped = dialect[0].count("\n") if dialect else 0
         lines[:skipped] = [""] * skipped
         is_ended = delimiter == "," and 2 * sum(map(_is_ended, lines)) > len(lines)
-        head = _head(
-            [_records(line)[0] for line in lines] if is_ended else lines, delimiter, layout
-        )
+        lines = [f"{_records(line)[0]}\n" for line in lines] if is_ended else lines
+        head = _head(lines, delimiter, layout)
         places = as_typed(Table(pd.DataFrame(columns=range(head.width)), head.titles))
         text.seek(0)
         above = "".join(text.readline() for _ in range(head.first_line - 1))
@@ -78,25 +78,22 @@ def _pace(dialect: re.Match[str] | None) -> tuple[float, float] | None:
 
 
 def _is_ended(line: str) -> bool:
-    return line.rstrip().endswith(";")
+    return line.rstrip(", \t\n").endswith(";")
 
 
 def _records(line: str) -> list[str]:
-    """A logger that ends each record with a semicolon may leave a comma before it, or miss the
-    line break after it.
-    """
-    line = line.rstrip().removesuffix(";")
+    """A logger that ends each record with a semicolon may miss the line break after it."""
+    line = line[: line.rindex(";")] if _is_ended(line) else line.rstrip()
     parts = line.split(";") if ";" in line and '"' not in line else [line]
     commas = [part.count(",") for part in parts]
-    parts = parts if min(commas) > 1 and max(commas) - min(commas) <= 1 else [line]
-    return [part.removesuffix(",") + "\n" for part in parts]
+    return parts if min(commas) > 1 and max(commas) - min(commas) <= 1 else [line]
 
 
 def _a_record_a_line(text: TextIO) -> tuple[TextIO, np.ndarray]:
     """And how many lines come before each record."""
     body, counts = io.TextIOWrapper(io.BytesIO(), "utf-8"), []
     for records in map(_records, text):
-        body.writelines(records)
+        body.writelines(f"{record.removesuffix(',')}\n" for record in records)  # a spare one
         counts.append(len(records))
     body.seek(0)
     return body, np.repeat(np.arange(len(counts)), counts)
