@@ -10,7 +10,7 @@ from fusionzoo.kinds import kind_of
 from fusionzoo.kinds.common.series import SeriesKind
 from fusionzoo.manifest.derived import chosen
 from fusionzoo.manifest.infer import describe_column, infer_spec
-from fusionzoo.manifest.layouts import table_layout
+from fusionzoo.manifest.layouts import other_columns, table_layout
 from fusionzoo.manifest.rows import Manifest
 from fusionzoo.spec import Spec, stream_options
 from fusionzoo.streams import Skeleton, Stream
@@ -102,6 +102,7 @@ def spec_for(manifest: Manifest, spec: Spec, streams: str | Iterable[str] | None
         if isinstance(own, Skeleton) and own.layout and "layout" in options and not own.source:
             found = describe_column(manifest, name, own.kind, options).stream
             own = own.reading_like(kind_of(found).overridden(options))
+        options = {**other_columns(own, options), **options}
         if (stream := kind_of(own).overridden(options)) != spec.streams[name]:
             raise DataError(
                 f"{manifest.name}: its settings make {name} a {stream!r}, but the model takes "
