@@ -14,7 +14,6 @@ import keras
 import fusionzoo as fz
 from fusionzoo.diagnose.layout import layout_lines
 from fusionzoo.errors import SpecError
-from fusionzoo.kinds import from_scratch
 from fusionzoo.manifest.matching import adapted_spec
 from fusionzoo.manifest.reading import read_manifest
 from fusionzoo.manifest.split import shaping
@@ -110,7 +109,8 @@ def _model_and_data(given: SimpleNamespace, options: dict[str, Any]) -> tuple[Fu
         return build(data.spec, precision=given.precision, **options), data
     load = partial(fz.load, given.source, rename=given.rename, precision=given.precision)
     model = load()
-    if not given.pretrained and from_scratch(model.spec) != model.spec:
+    streams = model.spec.streams.values()
+    if not given.pretrained and any(each.encoder or each.source for each in streams):
         raise SpecError(
             "the model of --from is built on pretrained parts. Leave out --no-pretrained."
         )

@@ -31,7 +31,7 @@ from fusionzoo.spec import Spec, stream_name
 # Each is one value for the whole manifest, where a stream's offset and rate are a row's own.
 LAYOUT_SETTINGS = (
     "columns", "ignore", "first_line", "clock", "time_unit", "date_order", "longest_gap",
-    "time_last", "joints", "confidence", "min_confidence",
+    "time_last", "joints", "confidence", "min_confidence", "layout",
 )  # fmt: skip
 EXCERPT_SETTINGS = ("where", "lines")
 STREAM_SETTINGS = ("offset", "rate", "shape", *EXCERPT_SETTINGS, *LAYOUT_SETTINGS)

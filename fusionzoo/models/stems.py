@@ -38,6 +38,7 @@ class Stem:
 
     is_depth, may_be_pictures = False, True
     least_change = 0.0  # of its `outline` that means something, where that has a fixed scale
+    least_spread = 0.0  # see `Standardize`
     gains_from_views = False  # whether its linear classifier is fitted on augmented ones too
     # The GeThR-Net paper's choices (section 4.2).
     paper_features, frame_dropout, tunes_every_layer = "plain", 0.5, False
@@ -87,7 +88,7 @@ class Stem:
         return None
 
     def standardized(self, values: Tensor) -> Tensor:
-        return layers.Standardize(name=self.own("standardize"))(values)
+        return layers.Standardize(least=self.least_spread, name=self.own("standardize"))(values)
 
     def _with_velocity(self, values: Tensor) -> Tensor:
         return layers.WithVelocity(name=self.own("velocity"))(values)

@@ -25,8 +25,9 @@ from fusionzoo.provenance import Training
 from fusionzoo.training import inputs
 from fusionzoo.zoo.transfer import adapt
 
-# By how much an added class's logit leads on its examples, and how closely they are fitted.
-LEAD, PENALTY, OLD_PENALTY = 1.0, 0.02, 0.001
+# By how much an added class's logit leads on its examples, with the old classes' means and without.
+LEAD, BLIND_LEAD = 2.5, 1.5
+PENALTY, OLD_PENALTY = 0.002, 0.001
 
 
 def add_classes(model: FusionModel, data: inputs.Data) -> FusionModel:
@@ -125,7 +126,7 @@ def _teach(
     kernel, bias = layer.get_weights()
     logits = values @ kernel + bias
     rival = 0.0 if is_multi else np.delete(logits, added, 1).max(1, keepdims=True)
-    gaps = truth[:, added] * (rival + LEAD - logits[:, added])
+    gaps = truth[:, added] * (rival + (BLIND_LEAD if means is None else LEAD) - logits[:, added])
     old = np.delete(kernel.T if means is None else means, added, 0)
     old = old / (np.linalg.norm(old, axis=1, keepdims=True) + 1e-9)
     size = np.linalg.norm(values, axis=1).mean()

@@ -20,6 +20,7 @@ from fusionzoo.pipeline.align import steps_in
 from fusionzoo.pipeline.ranges import UnitsCheck, is_active
 from fusionzoo.pipeline.views import Batch, Sample, by_sample, nothing, to_batch
 from fusionzoo.spec import BACKGROUND
+from fusionzoo.streams import MOTION
 
 type Read = Callable[[list[tuple[float, float]]], list[Sample]]
 
@@ -204,7 +205,7 @@ class WindowTracker(Tracker):
             raise SpecError(f"window must be 0.01 seconds or more, not {window!r}.")
         self.hop, multi = window / HOPS_A_WINDOW, self.spec.task == "multi"
         self._in_runs = multi or bool(self.lengths and self.lengths.tiled)
-        is_slow = any(stream.encoder for stream in self.spec.streams.values())
+        is_slow = any(each.encoder not in (None, MOTION) for each in self.spec.streams.values())
         scales = (1.0,) if self._in_runs or self.spec.rate or is_slow else WINDOW_SCALES
         self._lengths = [scale * window for scale in scales]
         self._runs = [Runs(1.0, HOPS_A_WINDOW) for _ in (self.spec.classes if multi else "1")]

@@ -158,6 +158,10 @@ class AroundModel(Layer):
 class EachFrame(AroundModel):
     """Runs a model of pictures on `[frames, mask]`, as one batch. Missing steps give NaN."""
 
+    def __init__(self, model: Any, **kwargs: Any) -> None:
+        super().__init__(model, **kwargs)
+        self._as_before = keras.layers.Identity(dtype=self.dtype_policy)
+
     def set_learning(self, learning: bool) -> None:
         """Layer by layer, since Keras skips the inner ones if the outer one has this setting.
 
@@ -178,6 +182,8 @@ class EachFrame(AroundModel):
         frames, mask = inputs
         flat = ops.reshape(frames, (-1, *frames.shape[2:]))
         flat = self.model(flat, training=training and self.trainable)
+        # Keras hands the last `training` that it saw to all later layers, even outside this one.
+        flat = self._as_before(flat, training=training)
         features = ops.reshape(flat, (-1, ops.shape(frames)[1], flat.shape[-1]))
         return ops.where(ops.expand_dims(mask, -1), features, float("nan"))
 

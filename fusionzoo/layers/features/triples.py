@@ -89,7 +89,7 @@ class EachTriple(AroundModel):
 
     def __init__(self, model: Any, **kwargs: Any) -> None:
         super().__init__(model, **kwargs)
-        self.trainable = False
+        self.model.trainable = False
 
     @property
     def trainable(self) -> bool:
@@ -97,8 +97,7 @@ class EachTriple(AroundModel):
 
     @trainable.setter
     def trainable(self, wanted: bool) -> None:
-        """No gradient reaches it, and weight decay alone would spoil it."""
-        self.model.trainable = False
+        """It never is: the linear classifier was fitted on these very features."""
 
     def call(self, values: Tensor) -> Tensor:
         steps, wanted = values.shape[1], self.model.input.shape[1]
@@ -111,7 +110,7 @@ class EachTriple(AroundModel):
         )
         channels = ops.where(known > 0.1, total / ops.maximum(known, 0.1), float("nan"))
         triples = ops.swapaxes(ops.reshape(channels, (-1, 3, wanted)), 1, 2)
-        features = self.model(triples, training=False)
+        features = self.model(triples)
         return ops.reshape(features, (-1, *self.compute_output_shape(values.shape)[1:]))
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -12,11 +12,13 @@ class Standardize(Float32):
     """Scales each channel to mean 0 and variance 1, and turns NaN into 0.
 
     The statistics are those of the first `samples` training samples in which the channel is
-    present, so plain `fit` needs no `adapt` step and fine-tuning keeps a preset's scale.
+    present, so plain `fit` needs no `adapt` step and fine-tuning keeps a preset's scale. Where the
+    channels share a unit, `least` is the share of their mean deviation that each is given at least.
     """
 
     samples: int = 4000
     limit: float = 10.0
+    least: float = 0.0
 
     def build(self, shape: tuple[int, ...]) -> None:
         self.mean = self.statistic("mean", shape[-1:])
@@ -30,6 +32,8 @@ class Standardize(Float32):
         deviation = ops.sqrt(self.variance)
         # A channel that never varied in training says nothing, whatever it does later.
         varies = deviation > 1e-6 * ops.abs(self.mean) + 1e-18
+        if self.least:
+            deviation = ops.maximum(deviation, self.least * ops.mean(deviation))
         scaled = (values - self.mean) / ops.where(varies, deviation, 1.0)
         return ops.where(known & varies, ops.clip(scaled, -self.limit, self.limit), 0.0)
 

@@ -25,7 +25,8 @@ class Inside:
 
     def __init__(self, model: FusionModel, inputs: dict[str, Tensor]) -> None:
         self._combination = model.get_layer(COMBINATION)
-        taps = {"answer": model.output, "parts": self._combination.input, "heads": _heads(model)}
+        self._heads = _main_heads(model)
+        taps = {"answer": model.output, "parts": self._combination.input}
         taps["taken"] = {name: layer.input for name, layer in _dense_heads(model).items()}
         if model.probes:
             taps["probed"] = {name: layer.input for name, layer in model.probes.items()}
@@ -35,18 +36,17 @@ class Inside:
     def __call__(self, inputs: dict[str, Tensor]) -> dict[str, Any]:
         found = self._graph(inputs, training=False)
         scores, present = self._combination.stack(list(batched(found["parts"], 2, strict=True)))
-        embeddings = {name: self._unit(values) for name, values in found["heads"].items()}
+        taken = {name: ops.cast(values, "float32") for name, values in found["taken"].items()}
+        embeddings = {owner: self._unit(taken[name]) for owner, name in self._heads.items()}
         probed = {
             name: [Probe.pooled(values, mask), ops.any(mask, 1)]
             for name, (values, mask) in found.get("probed", {}).items()
         }
         answer = {"probabilities": found["answer"], "scores": scores, "present": present}
-        taken = {name: ops.cast(values, "float32") for name, values in found["taken"].items()}
         return answer | {"embeddings": embeddings, "taken": taken, "probed": probed}
 
     def _unit(self, values: Tensor) -> Tensor:
         """(batch, 1 or time, width), of length 1, or zeros where the head has no data."""
-        values = ops.cast(values, "float32")
         if values.shape[1] != 1 and not self._combination.per_step:
             values = so_far(step_mean, values, has_values(values), mean=True)[0]
         return values * ops.rsqrt(ops.sum(ops.square(values), -1, keepdims=True) + 1e-12)
@@ -63,11 +63,11 @@ def _dense_heads(model: FusionModel) -> dict[str, keras.layers.Dense]:
     return {name: layer for name, layer in heads.items() if isinstance(layer, keras.layers.Dense)}
 
 
-def _heads(model: FusionModel) -> dict[str, Tensor]:
-    """What each stream's own classifier takes, since those tell unknown movements best. A model
+def _main_heads(model: FusionModel) -> dict[str, str]:
+    """The name of each stream's own classifier, since those tell unknown movements best. A model
     with none has only its shared ones.
     """
-    found: dict[str, Tensor] = {}
-    for name, layer in _dense_heads(model).items():
-        found.setdefault(model.parts.named[name].owner, layer.input)
+    found: dict[str, str] = {}
+    for name in _dense_heads(model):
+        found.setdefault(model.parts.named[name].owner, name)
     return {name: each for name, each in found.items() if name in model.spec.streams} or found

@@ -85,6 +85,11 @@ def extracted(
     return values, values
 
 
+def least_spread(features: str) -> float:
+    """A transformer's idle units vary by rounding alone, which differs from runtime to runtime."""
+    return 0.05 if features in BACKBONES and BACKBONES[features].tokens else 0.0
+
+
 def _unfit(stem: Stem, features: str, kinds: Any) -> SpecError:
     return SpecError(
         f"{stem.own.name} is a {stem.stream.kind} stream, which has no {features!r} features. "

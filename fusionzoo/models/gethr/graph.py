@@ -48,6 +48,7 @@ class Graph:
             if options["fc7_units"] and features not in extractors.SHALLOW:
                 return extractors.through_fc7(stem, raw, options["fc7_units"])
             stem = stem_of(Features(raw.shape[-1]), stem.own)
+            stem.least_spread = extractors.least_spread(features)
         if not self.has_stems:
             return extractors.standardized(stem, raw)
         filters, stride = options["stem_filters"], stream.multiple * self._shortening
