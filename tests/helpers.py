@@ -11,7 +11,9 @@ import fusionzoo as fz
 from fusionzoo.backbones.registry import BACKBONES
 
 FIXTURES = Path(__file__).parent / "fixtures"
-SMALL = {"units": 8, "fusion_units": 12, "joint_units": 8, "stem_filters": 12}
+PROBED = {"units": 8, "fusion_units": 12, "joint_units": 8, "stem_filters": 12}
+# Without the linear classifiers, which would answer for networks that fail to learn.
+SMALL = {**PROBED, "probes": False}
 
 
 def prepared(stream, cell, steps=8, **row):

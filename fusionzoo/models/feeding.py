@@ -14,7 +14,7 @@ from fusionzoo.models.familiarity.keeping import Pending, evidence_of, studied
 from fusionzoo.models.familiarity.noting import ignore_telltales, take_note
 from fusionzoo.models.familiarity.showing import Shown, shown_from, shown_from_keras
 from fusionzoo.models.frozen import Frozen
-from fusionzoo.models.probes import Probes
+from fusionzoo.models.probes import MOST_ROWS, Probes
 from fusionzoo.pipeline.batches import Batches
 from fusionzoo.pipeline.loader import Loader
 from fusionzoo.pipeline.sequence import MultimodalSequence
@@ -60,10 +60,10 @@ def fit(model: FusionModel, call: dict[str, Any], stock: Callable[..., Any]) -> 
     if not isinstance(given, MultimodalSequence):
         call["validation_data"] = to_answer(val, model.spec)
         own.provenance = own.provenance.having_seen(None)
-        shown = partial(shown_from_keras, given, call.get("y"))
+        shown = partial(shown_from_keras, given, call.get("y"), call.get("validation_split") or 0.0)
         pending = partial(Pending, model, lambda: studied(model, model, shown()))
         model.keep(pending())
-        Probes(model).fit_on(model, shown)
+        Probes(model).fit_on(model, partial(shown, most=MOST_ROWS))
         history = stock(**call)
         model.keep(pending())  # anew, since a callback may have restored earlier weights
         own.record(Training(None, epochs=len(history.epoch)))

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 MOST_ROWS, MEASURED_ROWS, MOST_VIEWS = 5000, 256, 4
 # Before held-out rows say more, a classifier that never errs outweighs another component so often.
 FAVOUR = 8.0
+# One that rests has features of the very kind that the networks must first learn.
+LEAST_FAVOUR = 3.0
 
 type Showing = Callable[[], Iterable[Shown]]
 type Solver = Callable[[Probe, ridge.Examples], None]
@@ -34,9 +36,13 @@ type Solver = Callable[[Probe, ridge.Examples], None]
 
 def usual_shares(model: FusionModel) -> np.ndarray:
     """Of the components, by what their validation alone has shown."""
-    skills = {model.parts.find(name, "linear"): each.skill for name, each in model.probes.items()}
-    own = np.array([float(to_arrays(skills.get(name, 0))) for name in model.blueprint.components])
-    shares = 1 + (FAVOUR - 1) * own**2
+    favours = {}
+    for name, layer in model.probes.items():
+        least = LEAST_FAVOUR if layer.rests and layer.fits.numpy() else 1.0
+        favours[model.parts.find(name, "linear")] = (
+            least + (FAVOUR - least) * layer.skill.numpy() ** 2
+        )
+    shares = np.array([favours.get(name, 1.0) for name in model.blueprint.components])
     return np.asarray(shares / shares.sum(), np.float32)
 
 

@@ -52,6 +52,7 @@ def fit(layer: Probe, examples: Examples) -> None:
         layer.mean.assign(features.mean(0, dtype=float))
         layer.factor.assign(_factors(features.var(0, dtype=float), layer.widths))
         layer.sharpness.assign(USUAL_SHARPNESS)
+        layer.skill.assign(1.0)  # with too few examples to validate, a network learns far less
         # A row cannot be judged without its group if no other has its class.
         having = np.array([truth[groups == each].any(0) for each in np.unique(groups)]).sum(0)
         tried = tried._replace(counts=counts & ~(truth & (having < 2)).any(1))

@@ -5,7 +5,7 @@ import pytest
 from skimage.data import coffee
 
 import fusionzoo as fz
-from tests.helpers import SMALL, downloaded
+from tests.helpers import PROBED, downloaded
 from tests.media import chirp
 
 pytestmark = pytest.mark.slow
@@ -68,7 +68,7 @@ def trained():
         "pose": [random.normal(0, 0.2 + 0.2 * n, (8, 33, 3)) for n in labels],
         "label": labels,
     }
-    model = fz.build_gethr(fz.Spec(streams, 2, 8), **SMALL)
+    model = fz.build_gethr(fz.Spec(streams, 2, 8), **PROBED)
     fz.fit(model, rows, epochs=1, verbose=False)
     return model, rows, fz.predict(model, rows, probabilities=True)
 

@@ -8,7 +8,7 @@ import pytest
 
 import fusionzoo as fz
 from fusionzoo.models import BUILDERS
-from tests.helpers import SMALL, run_python, separable
+from tests.helpers import PROBED, run_python, separable
 
 SENSORS = {"imu": fz.Signal(3, multiple=2), "body": fz.Skeleton(5), "cnn": fz.Features(7)}
 MEDIA = {"rgb": fz.Video(16), "depth": fz.Depth(16), "flow": fz.Flow(16), "sound": fz.Audio(400)}
@@ -26,13 +26,13 @@ CASES = {
     ),
     "gethr-sensors": (
         fz.Spec({**SENSORS, "mat": fz.Signal((6, 5), multiple=2)}, CLASSES, 6),
-        SMALL,
+        PROBED,
     ),
-    "gethr-media": (fz.Spec(MEDIA, CLASSES, 4), SMALL),
-    "gethr-rate": (fz.Spec({"imu": SENSORS["imu"]}, CLASSES, rate=10), SMALL),
+    "gethr-media": (fz.Spec(MEDIA, CLASSES, 4), PROBED),
+    "gethr-rate": (fz.Spec({"imu": SENSORS["imu"]}, CLASSES, rate=10), PROBED),
     "gethr-paper": (
         fz.Spec(SENSORS, CLASSES, 5),
-        {**SMALL, "recipe": "paper", "stem_filters": 0, "features": {"body": "plain"}},
+        {**PROBED, "recipe": "paper", "stem_filters": 0, "features": {"body": "plain"}},
     ),
 }
 IN_A_NEW_PROCESS = """

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import fusionzoo as fz
 from fusionzoo.models.frozen import VIEWS, Frozen
-from tests.helpers import SMALL, separable
+from tests.helpers import PROBED, separable
 
 SPEC = fz.Spec({"rgb": fz.Video(16), "imu": fz.Signal(2)}, 3, 4)
 
@@ -27,7 +27,7 @@ def small_network(activation="relu"):
 def test_a_frozen_backbone_runs_once_a_view_and_then_unfreezes(monkeypatch):
     keras.utils.set_random_seed(0)
     fz.register_backbone("small", small_network())
-    model, rows = fz.build_gethr(SPEC, backbone="small", **SMALL), separable(SPEC, 24)
+    model, rows = fz.build_gethr(SPEC, backbone="small", **PROBED), separable(SPEC, 24)
     frames, call = tf.Variable(0), type(model.backbones["rgb"]).call
 
     def counting(layer, inputs, training=False):
@@ -54,7 +54,7 @@ def test_a_frozen_backbone_runs_once_a_view_and_then_unfreezes(monkeypatch):
 
 def test_early_stopping_reaches_the_part_that_trains():
     fz.register_backbone("small", small_network())
-    model = fz.build_gethr(SPEC.select("rgb"), backbone="small", method="nontemporal", **SMALL)
+    model = fz.build_gethr(SPEC.select("rgb"), backbone="small", method="nontemporal", **PROBED)
     stop = keras.callbacks.EarlyStopping("loss", min_delta=100, patience=2)
     history = fz.fit(model, separable(model.spec, 6), epochs=20, callbacks=[stop], verbose=False)
     assert len(history.epoch) == 3
@@ -62,7 +62,7 @@ def test_early_stopping_reaches_the_part_that_trains():
 
 def test_a_preset_refers_to_an_unchanged_public_backbone(tmp_path):
     try:
-        model = fz.build_gethr(SPEC, backbone="mobilenetv3_small", **SMALL)
+        model = fz.build_gethr(SPEC, backbone="mobilenetv3_small", **PROBED)
     except fz.PresetError:
         pytest.skip("the backbone cannot be downloaded")
 
@@ -84,7 +84,7 @@ def test_a_saved_model_is_a_frozen_backbone(tmp_path):
     network.export(tmp_path / "theirs", verbose=False)
     fz.register_backbone("theirs", tmp_path / "theirs")
     spec = fz.Spec({"rgb": fz.Video(16), "depth": fz.Depth(12)}, 3, 4)
-    model = fz.build_gethr(spec, backbone="theirs", **SMALL)
+    model = fz.build_gethr(spec, backbone="theirs", **PROBED)
     fz.fit(model, separable(spec, 12), epochs=2, verbose=False)
     inputs = fz.prepare(spec, separable(spec, 3))
     features = keras.Model(model.input["rgb"], model.backbones["rgb"].output)(inputs["rgb"])

@@ -12,7 +12,7 @@ import pytest
 
 import fusionzoo as fz
 from fusionzoo.training.checkpoints import Checkpoints
-from tests.helpers import SMALL, run_python, separable
+from tests.helpers import PROBED, run_python, separable
 
 SPEC = fz.Spec({"a": fz.Signal(3), "b": fz.Features(4)}, 3, 4)
 TRAIN = """
@@ -76,7 +76,7 @@ def test_two_workers_read_their_own_rows_and_end_with_equal_weights(gestures):
 @pytest.mark.slow
 def test_mixed_precision_is_the_models_own(tmp_path):
     keras.utils.set_random_seed(0)
-    model = fz.build_gethr(SPEC, precision="mixed_bfloat16", **SMALL)
+    model = fz.build_gethr(SPEC, precision="mixed_bfloat16", **PROBED)
     assert keras.config.dtype_policy().name == "float32"
     assert model.get_layer("a-lstm1").compute_dtype == "bfloat16"
     fz.fit(model, separable(SPEC), epochs=20, weigh=False, verbose=False)
@@ -119,7 +119,7 @@ def test_resuming_refuses_other_recordings_under_the_same_names(as_files, tmp_pa
 def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
     def train(folder, epochs=8, **options):
         keras.utils.set_random_seed(0)
-        model = fz.build_gethr(SPEC, method="nontemporal", **SMALL)
+        model = fz.build_gethr(SPEC, method="nontemporal", **PROBED)
         fz.fit(model, separable(SPEC), epochs=epochs, checkpoints=tmp_path / folder, **options)
         return model
 

@@ -19,9 +19,21 @@ def test_new_classes_replace_the_heads_and_nothing_else(model):
     old = named_weights(model)
     new = fz.load(PRESET, classes=["x", "y", "z"])
     assert float(new.optimizer.learning_rate) > float(model.optimizer.learning_rate)
-    for name, weight in named_weights(new).items():
+    assert (list(model.probes), list(new.probes)) == ([], ["imu", "body"])
+    for name, weight in old.items():
         if not name.startswith("Combination"):
-            assert np.array_equal(weight, old[name]) != ("-scores" in name), name
+            assert np.array_equal(weight, named_weights(new)[name]) != ("-scores" in name), name
+
+
+@pytest.mark.parametrize("name", [PRESET, FIXTURES / "format2-stitch-preset"])
+def test_the_classes_that_stay_keep_their_heads(name):
+    model = fz.load(name)
+    inputs, classes = probe_inputs(model.spec, 4), ["new", *reversed(model.spec.classes)]
+    found = fz.load(name, classes=classes).component_scores(inputs)
+    for component, expected in model.component_scores(inputs).items():
+        kept = found[component][:, :0:-1]
+        assert np.allclose(kept / kept.sum(1, keepdims=True), expected, atol=1e-5)
+        assert found[component].argmax(1).all()
 
 
 def test_a_subset_of_streams_answers_as_the_whole_model_does_without_the_others(model):

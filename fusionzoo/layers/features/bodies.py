@@ -78,7 +78,7 @@ class Facing(Measured):
 
     def call(self, joints: Tensor) -> Tensor:
         start, stance = self._start(joints), ops.convert_to_tensor(self.stance)
-        cosine = ops.sum(start * stance, (1, 2)) + 1e-2  # with no stance to go by, it is not turned
+        cosine = ops.sum(start * stance, (1, 2)) + 1e-4  # with no stance to go by, it is not turned
         sine = ops.sum(start[..., 1] * stance[:, 0] - start[..., 0] * stance[:, 1], 1)
         length = ops.sqrt(ops.square(cosine) + ops.square(sine) + 1e-12)
         cosine, sine = (ops.reshape(each / length, (-1, 1, 1, 1)) for each in (cosine, sine))

@@ -31,7 +31,9 @@ class Unitless(Float32):
         upward = ops.sum(moving * mean, -1, keepdims=True)
         parts = moving, upward, length_of(moving), length - over_time(length)
         values = ops.concatenate(parts, -1) / spread
-        return filled(ops.concatenate([values, ops.log(spread) + 0 * length], -1))
+        return ops.concatenate(
+            [filled(values), ops.where(finite(length), ops.log(spread), 0.0)], -1
+        )
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*shape[:2], 7)

@@ -1,6 +1,7 @@
 """Chooses the training data from which a model learns what is familiar."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -76,10 +77,13 @@ def one_hot(truth: np.ndarray, answers: np.ndarray) -> np.ndarray:
     return np.asarray(truth.reshape(*answers.shape[:-1], 1) == np.arange(answers.shape[-1]))
 
 
-def shown_from_keras(inputs: Any, truth: Any) -> Iterator[Shown]:
+def shown_from_keras(
+    inputs: Any, truth: Any, validation_split: float, most: int = MOST_ROWS
+) -> Iterator[Shown]:
     """From arrays or a dataset that Keras's `fit` got. Nothing, if it can be read only once."""
     if isinstance(inputs, dict) and truth is not None:
-        places = np.random.default_rng(0).permutation(len(truth))[:MOST_ROWS]
+        training = math.floor(len(truth) * (1.0 - validation_split))  # Keras holds out the rest
+        places = np.random.default_rng(0).permutation(training)[: min(most, 4 * MOST_ROWS)]
         parts = np.split(places, range(BATCH_SIZE // 4, len(places), BATCH_SIZE // 4))
         return _numbered(
             ({key: np.asarray(each)[part] for key, each in inputs.items()}, np.asarray(truth)[part])
