@@ -57,7 +57,7 @@ def fit(layer: Probe, examples: Examples) -> None:
         having = np.array([truth[groups == each].any(0) for each in np.unique(groups)]).sum(0)
         tried = tried._replace(counts=counts & ~(truth & (having < 2)).any(1))
     emphases = layer.emphases if is_first else [None]
-    best = _Trial(0.0, *to_arrays((layer.sharpness, layer.skill)), emphases[0], USUAL_PENALTY)
+    best = _Trial(0.0, layer.sharpness.numpy(), layer.skill.numpy(), emphases[0], USUAL_PENALTY)
     if tried.counts.any():
         trials = (trial for shares in emphases for trial in _trials(layer, tried, shares))
         best = min(trials, key=lambda trial: trial.cost)

@@ -40,8 +40,11 @@ def add_classes(model: FusionModel, data: inputs.Data) -> FusionModel:
     to tell the two apart. The given model stays as it is.
     """
     inputs.check_model(model, "fz.add_classes")
-    old, is_read = model.spec, isinstance(data, MultimodalSequence)
-    manifest = data.roles.manifest.only(data.rows) if is_read else read_manifest(data, old)
+    old = model.spec
+    if isinstance(data, MultimodalSequence):
+        manifest = data.roles.manifest.only(data.rows)
+    else:
+        data = manifest = read_manifest(data, old)
     names = [n for n in infer_classes(shaping(manifest).rows, old.task) if n not in old.classes]
     if not names:
         raise DataError(
@@ -49,7 +52,7 @@ def add_classes(model: FusionModel, data: inputs.Data) -> FusionModel:
             "named label, or train further on the old classes with fz.fit."
         )
     grown = adapt(model, classes=[*old.classes, *names], precision=model.precision, is_whole=True)
-    split, batches = inputs.read_for(grown.spec, data if is_read else manifest)
+    split, batches = inputs.read_for(grown.spec, data)
     split, contents, leaks = audit(split, None, batches.loader)
     said = judged(leaks, allowed=False)
     batches = replace(batches, rows=split.train, shuffle=False)

@@ -27,7 +27,7 @@ def mostly_stay(places: Places) -> bool:
 def copy_head(old: Any, new: Any, places: Places, multi_label: bool, mixes_classes: bool) -> bool:
     """A new class never wins until it has been learned. Returns whether the two layers fit."""
     stay = np.flatnonzero([place is not None for place in places])
-    were, weights = np.array([places[place] for place in stay]), new.get_weights()
+    were, weights = np.array([place for place in places if place is not None]), new.get_weights()
     for index, (weight, source) in enumerate(zip(new.weights, old.get_weights(), strict=True)):
         axes = _class_axes(new, weight, mixes_classes)
         sizes = [len(places) if axis in axes else size for axis, size in enumerate(source.shape)]

@@ -51,7 +51,7 @@ def converted(values: np.ndarray, given: Skeleton, wanted: Skeleton) -> np.ndarr
     )
     return np.stack(
         [
-            parts[joint] if joint in parts else hips + np.float32(joint) * (shoulders - hips)
+            hips + joint * (shoulders - hips) if isinstance(joint, float) else parts[joint]
             for joint in JOINTS[str(wanted.layout)]
         ],
         1,
