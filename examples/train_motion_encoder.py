@@ -22,9 +22,9 @@ from fusionzoo.backbones.motion import STEPS, stages_of
 from fusionzoo.kinds import Variation
 
 # The sets whose terms allow it, and how often each is drawn.
-SETS = {"wisdm": 0.48, "dsads": 0.32, "motionsense": 0.08, "tug": 0.12}
-RATE, SECONDS = 25, (1.2, 9.0)
-CLIPS, UPDATES, TEMPERATURE = 48, 8000, 0.1
+SETS = {"wisdm": 0.46, "dsads": 0.3, "motionsense": 0.07, "tug": 0.11, "spar": 0.06}
+RATE, SECONDS = 25, (1.2, 12.0)
+CLIPS, UPDATES, TEMPERATURE = 48, 14000, 0.1
 NEAR_TURN = 0.2  # radians between two copies of a clip
 
 

@@ -43,13 +43,14 @@ class Range:
                 total[key] = np.nan_to_num(most).astype("f4").astype(str).astype(float).tolist()
         return cls(**total)
 
-    def agrees_with(self, other: Range) -> bool:
-        """Whether both could be in the same units."""
+    def agrees_with(self, other: Range, steady_alone: bool = False) -> bool:
+        """Whether both could be in the same units, by all groups or by those that are steady."""
         if not self.largest or len(self.largest) != len(other.largest):
             return not (self.largest and other.largest)
         own = np.maximum([self.smallest, self.largest], 1e-30)
         ratios = np.array([other.smallest, other.largest]) / own
-        return not ((ratios > STEADY_FACTOR).all(0) | (ratios < 1 / STEADY_FACTOR).all(0)).any()
+        differs = (ratios > STEADY_FACTOR).all(0) | (ratios < 1 / STEADY_FACTOR).all(0)
+        return not (differs & np.array(self.steady, bool) if steady_alone else differs).any()
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value or key == "least_motion"}

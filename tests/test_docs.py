@@ -27,6 +27,7 @@ import fusionzoo as fz
 from docs.preset_table import README, with_table
 from fusionzoo.cli.main import main
 from fusionzoo.models.gethr.methods import METHODS
+from fusionzoo.models.gethr.recipes import FIXED
 from fusionzoo.models.recipe import Recipe
 from tests.helpers import separable
 
@@ -34,6 +35,8 @@ ROOT = README.parent
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 # Each trains or exports several models.
 SLOW = ("accuracy.md", "continuous.md", "evaluating.md", "serving.md", "training.md")
+# The others train without the linear classifiers, which take long to trace.
+WITH_PROBES = ("README.md", "models.md", "training.md", "wearables.md")
 SAMPLE = re.compile(r"(<!-- needs [^\n]*-->\n)?```(python|sh)\n(.*?)```", re.DOTALL)
 
 
@@ -97,7 +100,9 @@ def with_samples(pages):
 
 
 @pytest.mark.parametrize("page", list(with_samples(PAGES)))
-def test_samples_run(page, folder):
+def test_samples_run(page, folder, monkeypatch):
+    if page.name not in WITH_PROBES:
+        monkeypatch.setitem(FIXED, "probes", (False, False))
     names, samples = {"fz": fz}, SAMPLE.findall(page.read_text(encoding="utf-8"))
     assert not all(needs for needs, *_ in samples)
     for needs, language, code in samples:

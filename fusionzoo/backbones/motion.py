@@ -16,7 +16,7 @@ WORN = Shipped(
     "worn",
     "motion/weights.safetensors",
     "db517a384f124245f5441e03483deb2c4e53b56c2ad1457133e7604ae3587f8b",
-    "Apache-2.0; trained on data under CC BY 4.0 and MIT",
+    "Apache-2.0; trained on data under CC BY 4.0, MIT and BSD",
 )
 
 

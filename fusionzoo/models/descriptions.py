@@ -38,7 +38,9 @@ def of_signal(own: Owner, raw: Tensor, vectors: bool, encoder: keras.Model | Non
         (layers.Correlations(name=own("correlations"))(channels), 1, 1),
     ]
     if encoder:
-        parts.append((layers.EachTriple(encoder, dtype="float32", name=own("encoder"))(raw), 2, 2))
+        parts.append(
+            (layers.EachTriple(encoder, dtype="float32", name=own("encoder"))(raw), 1.5, 1.5)
+        )
     return _joined(own, parts)
 
 

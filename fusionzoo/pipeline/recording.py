@@ -129,7 +129,7 @@ class Recording:
                 return source
 
             is_shared = row.is_span and file_of(cell) and format_of(cell) == "table"
-            unpaced = stream.to_dict() | {"multiple": 1} if is_shared else None
+            unpaced = stream.to_dict() | {"multiple": 1, "encoder": None} if is_shared else None
             key = is_shared and (fingerprint(cell), str(unpaced), rate)
             self._sources[name] = _tables.get(key, opened) if key else opened()
         return self._sources[name]

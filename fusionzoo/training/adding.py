@@ -7,7 +7,7 @@ from dataclasses import replace
 import keras
 import numpy as np
 
-from fusionzoo.calibration import Clips
+from fusionzoo.calibration import Calibration, Range
 from fusionzoo.diagnose.leaks import audit, judged
 from fusionzoo.errors import DataError
 from fusionzoo.manifest.labels import infer_classes
@@ -16,11 +16,11 @@ from fusionzoo.manifest.split import shaping
 from fusionzoo.models import FusionModel, ridge
 from fusionzoo.models.familiarity.examples import observed
 from fusionzoo.models.familiarity.growing import with_classes
-from fusionzoo.models.familiarity.noting import take_note
 from fusionzoo.models.familiarity.showing import Shown, shown_from
 from fusionzoo.models.frozen import Frozen
 from fusionzoo.models.probes import Probes
 from fusionzoo.pipeline.sequence import MultimodalSequence
+from fusionzoo.pipeline.survey import survey
 from fusionzoo.provenance import Training
 from fusionzoo.training import inputs
 from fusionzoo.zoo.transfer import adapt
@@ -56,12 +56,12 @@ def add_classes(model: FusionModel, data: inputs.Data) -> FusionModel:
     split, contents, leaks = audit(split, None, batches.loader)
     said = judged(leaks, allowed=False)
     batches = replace(batches, rows=split.train, shuffle=False)
-    batches.preload()
-    take_note(grown, batches, rescale=False)
-    _keep_lengths(grown, model)
+    own = grown.blueprint
+    own.calibration = _widened(own.calibration, survey(batches))
 
     frozen = Frozen(grown, batches.loader, batches.mirror)
-    Probes(grown, solver=ridge.add_classes).fit(frozen, batches)
+    weights = next((np.exp(each.shift.numpy()) for each in grown.probes.values()), None)
+    Probes(grown, solver=ridge.add_classes).fit(frozen, replace(batches, class_weights=weights))
 
     def shown() -> Iterable[Shown]:
         return shown_from(batches, frozen.reading(replace(batches, augment=True)), augment=True)
@@ -69,27 +69,31 @@ def add_classes(model: FusionModel, data: inputs.Data) -> FusionModel:
     added = [grown.spec.classes.index(name) for name in names]
     _teach_heads(grown, frozen.head, shown(), added)
     if known := grown.reference:
-        centres = {name: own.centre for name, own in known.streams.items()}
+        centres = {name: each.centre for name, each in known.streams.items()}
         examples = observed(grown, frozen.head, shown(), centres=centres)
         grown.keep(with_classes(known, examples, added) if examples else known)
-    own = grown.blueprint
     own.provenance = own.provenance.having_seen(contents.pieces(split.train))
     own.record(Training.on(split.train, batches.seed, said))
     return grown
 
 
-def _keep_lengths(grown: FusionModel, model: FusionModel) -> None:
-    """A few examples may widen what lengths are known, but say nothing of the usual one."""
-    before, found = model.calibration, grown.calibration
-    clips = before.clips
+def _widened(known: Calibration, found: Calibration) -> Calibration:
+    """A new class may be far quieter or longer than any other, so only gravity shows its units."""
+    ranges = dict(known.ranges)
+    for name in ranges.keys() & found.ranges.keys():
+        old, new = ranges[name], found.ranges[name]
+        if not old.agrees_with(new, steady_alone=True):
+            raise DataError(f"{name} is in other units than the model's. Convert its values.")
+        ranges[name] = replace(Range.covering([old, new]), period=old.period, steady=old.steady)
+    clips = known.clips
     if clips and found.clips:
-        spans = {name: found.clips.spans.get(name, own) for name, own in clips.spans.items()}
+        spans = {**clips.spans, **found.clips.spans}
         wider = {
             name: [min(low, spans[name][0]), usual, max(high, spans[name][2])]
             for name, (low, usual, high) in clips.spans.items()
         }
-        clips = Clips(clips.ongoing, wider)
-    grown.blueprint.calibration = replace(found, clips=clips, lengths=before.lengths)
+        clips = replace(clips, spans=wider)
+    return replace(known, ranges=ranges, clips=clips)
 
 
 def _teach_heads(

@@ -92,6 +92,17 @@ def test_a_class_is_added_from_five_examples_without_the_old_data(model, tmp_pat
     assert "Learned new classes from 5 samples" in (tmp_path / "grown/README.md").read_text()
     with pytest.raises(fz.DataError, match="no new class"):
         fz.add_classes(model, old)
+    with pytest.raises(fz.DataError, match="wrist is in other units"):
+        fz.add_classes(model, {"wrist": [9.81 * old["wrist"][0]], "label": ["jump"]})
+
+
+@pytest.mark.slow
+def test_rest_can_be_added_though_it_is_far_quieter_than_any_class(model):
+    def at_rest(seed):
+        noise = np.random.default_rng(seed).normal(0, 0.002, (5, 40, 6))
+        return {"wrist": noise + np.eye(6)[2], "label": ["rest"] * 5}
+
+    assert accuracy(fz.add_classes(model, at_rest(0)), at_rest(1)) == 1
 
 
 @pytest.mark.slow

@@ -55,7 +55,8 @@ def test_an_export_holds_each_weight_once(exported):
 def test_an_export_that_answers_wrongly_is_not_kept(exported, monkeypatch):
     model, path = exported
     before, write = (path / "saved_model.pb").read_bytes(), saved_model.write
-    other = fz.load(PRESET, streams=["imu", "body"], classes=model.spec.classes)
+    other = fz.load(PRESET, streams=["imu", "body"])
+    other.part("imu", "scores").kernel.assign(-other.part("imu", "scores").kernel)
     monkeypatch.setattr(saved_model, "write", lambda _, folder: write(other, folder))
     with pytest.raises(fz.OutputError, match=r"differs from the model.*another format"):
         fz.export(model, path, overwrite=True)
