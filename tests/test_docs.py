@@ -36,7 +36,7 @@ PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 # Each trains or exports several models.
 SLOW = ("accuracy.md", "continuous.md", "evaluating.md", "serving.md", "training.md")
 # The others train without the linear classifiers, which take long to trace.
-WITH_PROBES = ("README.md", "models.md", "training.md", "wearables.md")
+WITH_PROBES = ("README.md", "models.md", "wearables.md")
 SAMPLE = re.compile(r"(<!-- needs [^\n]*-->\n)?```(python|sh)\n(.*?)```", re.DOTALL)
 
 

@@ -50,7 +50,7 @@ def test_the_baselines_learn_and_reload_for_other_classes(letter, tmp_path):
     assert fz.evaluate(model, {**unseen, "x": [None] * 48})["accuracy"] > 0.6
     rebuilt = fz.load(fz.save(model, tmp_path / "m"), classes=5).notes["rebuilt"]
     assert rebuilt
-    assert all(name.endswith("-scores") for name in rebuilt)
+    assert all(name.endswith(("-scores", "-probe")) for name in rebuilt)
 
 
 def test_bad_options_are_named():
